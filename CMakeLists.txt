@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.18)
+file(STRINGS include/wick/base.h version_line REGEX "define WK_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(wick VERSION ${version} DESCRIPTION "Tensors, gradients and pretrained models in C" LANGUAGES C)
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+option(WICK_TEXT "Tokenizers (needs PCRE2 and utf8proc)" ON)
+option(WICK_HUB "Downloads from the Hugging Face hub (needs libcurl's headers)" ON)
+option(WICK_CLI "The wick command" ON)
+option(WICK_TESTS "The C tests (needs cmocka), examples and benchmarks" OFF)
+option(WICK_WERROR "Treat warnings as errors" OFF)
+set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(top_level AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(WICK_CLI AND cli_sources)
+    add_executable(wick_command ${cli_sources})
+    target_link_libraries(wick_command PRIVATE wick_static wick_flags)
+    set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick)
+    install(TARGETS wick_command)
+endif()
+
+include(cmake/install.cmake)
+
+if(WICK_TESTS)
+    enable_testing()
+    include(cmake/tests.cmake)
+endif()

@@ -1,0 +1,7 @@
+/* Comparisons, logic and bits. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

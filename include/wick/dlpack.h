@@ -1,0 +1,7 @@
+/* Sharing tensors with other libraries through DLPack. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

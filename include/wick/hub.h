@@ -1,0 +1,7 @@
+/* Models by name, from the Hugging Face hub. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

@@ -1,0 +1,7 @@
+/* Pretrained language models. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

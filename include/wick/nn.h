@@ -1,0 +1,7 @@
+/* Layers that hold weights. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

@@ -1,0 +1,7 @@
+/* Products of vectors and matrices. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

@@ -1,0 +1,7 @@
+/* Text to token ids and back. */
+#pragma once
+#include <wick/tensor.h>
+
+WK_BEGIN_DECLARATIONS
+
+WK_END_DECLARATIONS

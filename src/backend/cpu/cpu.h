@@ -1,0 +1,17 @@
+/* The CPU's primitives and fused kernels; tensor/backend.h says what each does. */
+#pragma once
+#include "tensor/backend.h"
+
+status cpu_map(device *self, const map_job *job);
+status cpu_reduce(device *self, const reduce_job *job);
+status cpu_scan(device *self, const scan_job *job);
+status cpu_sort(device *self, const sort_job *job);
+status cpu_matmul(device *self, const matmul_job *job);
+status cpu_gather(device *self, const index_job *job);
+status cpu_scatter(device *self, const index_job *job);
+status cpu_random(device *self, const random_job *job);
+
+status cpu_softmax(device *self, const softmax_job *job);
+status cpu_norm(device *self, const norm_job *job);
+status cpu_rotary(device *self, const rotary_job *job);
+status cpu_attention(device *self, const attention_job *job);
