@@ -1,7 +1,61 @@
-/* Text to token ids and back. */
+/* Text to token ids and back, as a Hugging Face tokenizer.json describes it. docs/text.md lists the supported steps.
+ * Text is UTF-8. A tokenizer never changes, so threads may share one; a decoder belongs to one thread at a time. */
 #pragma once
 #include <wick/tensor.h>
 
 WK_BEGIN_DECLARATIONS
+
+/** The tokenizer in `path`: a tokenizer.json, or a folder that holds one. Refuses, by name, a step or an option that
+ * changes the result and that wick lacks. In a build without PCRE2 and utf8proc it refuses every file. */
+WK_API wk_tokenizer *wk_tokenizer_open(const char *path);
+
+/** wk_tokenizer_open for the `length` bytes of a tokenizer.json in memory, which need not outlive the call. */
+WK_API wk_tokenizer *wk_tokenizer_parse(const char *json, size_t length);
+
+/** One more than the largest id, added tokens included; 0 for a failed or NULL tokenizer. */
+WK_API int64_t wk_tokenizer_vocab_size(const wk_tokenizer *tokenizer);
+
+/** The id of the token that tokenizer.json spells this way, such as "<|im_end|>"; -1 if there is none, or if the
+ * tokenizer failed or is NULL. */
+WK_API int64_t wk_tokenizer_token_to_id(const wk_tokenizer *tokenizer, const char *token);
+
+/** The token as tokenizer.json spells it, which is not the text that it decodes to. Refuses an id with no token. */
+WK_API wk_text *wk_tokenizer_id_to_token(const wk_tokenizer *tokenizer, int64_t id);
+
+/** The options of wk_tokenizer_encode. */
+typedef struct {
+    size_t size;
+    /* If not 0, adds what the post-processor puts around a text, such as a first token. Set it to 0 for the output of
+     * a chat template, which already has those. */
+    int32_t add_special_tokens;
+    /* If not 0, a special token written in the text is encoded as plain text: for input that you do not trust. */
+    int32_t split_special_tokens;
+} wk_encode_options;
+/* clang-format off */
+#define WK_ENCODE_DEFAULTS {sizeof(wk_encode_options), 1, 0}
+/* clang-format on */
+
+/** Sets `options`, of `size` bytes, to WK_ENCODE_DEFAULTS. */
+WK_API void wk_encode_options_init(wk_encode_options *options, size_t size);
+
+/** The ids of `length` bytes of text, as an i64 tensor of one axis on the CPU. Refuses text that is not UTF-8, with the
+ * offset of the first bad byte. */
+WK_API wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, size_t length,
+                                      const wk_encode_options *options);
+
+/** The text of `ids`, an integer tensor of one axis or none. Bytes that are not UTF-8 become U+FFFD. An id past the
+ * vocabulary gives no text, since many models have more outputs than tokens; a negative one is refused. */
+WK_API wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids, bool skip_special_tokens);
+
+/** A decoder for ids that arrive one at a time. The pieces that it gives, joined, equal wk_tokenizer_decode of all the
+ * ids. It keeps the tokenizer alive. */
+WK_API wk_decoder *wk_decoder_new(const wk_tokenizer *tokenizer, bool skip_special_tokens);
+
+/** The text that one more id completes: whole characters, and empty while a character is still unfinished. If the call
+ * fails, the decoder is as it was. */
+WK_API wk_text *wk_decoder_push(wk_decoder *decoder, int64_t id);
+
+/** The text still held back (U+FFFD for an unfinished character; usually nothing). The decoder then starts afresh. */
+WK_API wk_text *wk_decoder_finish(wk_decoder *decoder);
 
 WK_END_DECLARATIONS
