@@ -1,0 +1,365 @@
+/* gather and scatter.
+ *
+ * Both walk the index's shape. One tensor, `direct`, has that shape too: a gather's result or a scatter's source. In
+ * the other, `picked`, the index supplies the position along the axis. The walk is cut into tiles, and a tile into runs
+ * that go along the axis or across it. A run across a broadcast index is one row, and moves as a whole.
+ *
+ * A scatter's tile spans the whole axis, so each element of its result is written by one task, in order. */
+#include "backend/cpu/convert.h"
+#include "backend/cpu/cpu.h"
+#include "base/parallel.h"
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    RUN_LENGTH = 1024,
+    SHORT_RUN = 8,          /* under this, a run costs more to set up than to do */
+    SCATTER_ROW = 128,      /* the narrowest strip of a row that is worth a task of its own */
+    TASK_ELEMENTS = 32768,  /* some microseconds */
+    ACCUMULATORS = 1 << 20, /* in one task's scratch space, unless a single column needs more */
+};
+
+/* ---- Runs ---- */
+
+/* Element j is at base[picks[j] * pick_stride + j * stride], where no picks stand for zeros. */
+typedef struct {
+    char *base;
+    const int64_t *picks;
+    int64_t pick_stride, stride;
+} spread;
+
+static inline int64_t place(spread s, int64_t j) { return (s.picks ? s.picks[j] * s.pick_stride : 0) + j * s.stride; }
+
+static inline bool is_row(spread s) { return !s.picks && s.stride == 1; }
+
+/* Inlined for each size, so that memcpy is one move and the tests of `picks` leave the loops. */
+static inline __attribute__((always_inline)) void move_sized(spread to, spread from, int64_t count, size_t size) {
+    if (from.picks) {
+        for (int64_t j = 0; j < count; j++)
+            memcpy(to.base + j * to.stride * size, from.base + place(from, j) * size, size);
+    } else if (to.picks) {
+        for (int64_t j = 0; j < count; j++)
+            memcpy(to.base + place(to, j) * size, from.base + j * from.stride * size, size);
+    } else {
+        for (int64_t j = 0; j < count; j++)
+            memcpy(to.base + j * to.stride * size, from.base + j * from.stride * size, size);
+    }
+}
+
+/* At most one of the two has picks. */
+static void move(spread to, spread from, int64_t count, int size) {
+    if (is_row(to) && is_row(from)) memcpy(to.base, from.base, (size_t)count * size);
+    else if (size == 1) move_sized(to, from, count, 1);
+    else if (size == 2) move_sized(to, from, count, 2);
+    else if (size == 4) move_sized(to, from, count, 4);
+    else move_sized(to, from, count, 8);
+}
+
+/* Combines `from`, which has no picks, into `to`. Both hold one compute type. */
+typedef void combine_function(spread to, spread from, int64_t count);
+
+/* `value` is an expression of the old element `a` and the new one `b`. Rows go in blocks, which compile to vectors. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
+#define COMBINER(name, type, value)                                                                                    \
+    static inline type name##_one(type a, type b) { return (value); }                                                  \
+    static inline void name##_block(type *restrict to, const type *restrict from) {                                    \
+        for (int j = 0; j < 16; j++) to[j] = name##_one(to[j], from[j]);                                               \
+    }                                                                                                                  \
+    static void name(spread to, spread from, int64_t count) {                                                          \
+        type *out = (type *)to.base;                                                                                   \
+        const type *in = (const type *)from.base;                                                                      \
+        int64_t j = 0;                                                                                                 \
+        if (is_row(to) && is_row(from))                                                                                \
+            for (; j + 16 <= count; j += 16) name##_block(out + j, in + j);                                            \
+        for (; j < count; j++) out[place(to, j)] = name##_one(out[place(to, j)], in[j * from.stride]);                 \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+COMBINER(sum_f32, float, a + b)
+COMBINER(sum_f64, double, a + b)
+COMBINER(sum_wrapping, uint64_t, a + b)
+COMBINER(product_f32, float, (a * b))
+COMBINER(product_f64, double, (a * b))
+COMBINER(product_wrapping, uint64_t, (a * b))
+COMBINER(max_f32, float, b > a || b != b ? b : a)
+COMBINER(max_f64, double, b > a || b != b ? b : a)
+COMBINER(max_i64, int64_t, b > a ? b : a)
+COMBINER(max_u64, uint64_t, b > a ? b : a)
+COMBINER(min_f32, float, b < a || b != b ? b : a)
+COMBINER(min_f64, double, b < a || b != b ? b : a)
+COMBINER(min_i64, int64_t, b < a ? b : a)
+COMBINER(min_u64, uint64_t, b < a ? b : a)
+
+static combine_function *combine_function_for(combiner combine, wk_dtype compute) {
+    static combine_function *const table[][4] = {
+        [COMBINE_SUM] = {sum_f32, sum_f64, sum_wrapping, sum_wrapping},
+        [COMBINE_PRODUCT] = {product_f32, product_f64, product_wrapping, product_wrapping},
+        [COMBINE_MAX] = {max_f32, max_f64, max_i64, max_u64},
+        [COMBINE_MIN] = {min_f32, min_f64, min_i64, min_u64},
+    };
+    return table[combine][compute == WK_F32 ? 0 : compute == WK_F64 ? 1 : compute == WK_I64 ? 2 : 3];
+}
+
+/* ---- The walk ---- */
+
+/* One axis of the walk, and the step that it takes in each tensor. `slot` is the step among a tile's accumulators. */
+typedef struct {
+    int64_t size, direct, index, picked, slot;
+} loop;
+
+typedef struct {
+    spread direct, picked, slots;
+    const int64_t *picks; /* one for each element, or one for all */
+    int64_t pick_count, count;
+} run;
+
+typedef struct walk walk;
+typedef void run_action(walk *w, const run *r);
+
+struct walk {
+    const view *direct, *index, *picked;
+    int64_t limit, pick_stride; /* the picked axis's size and stride */
+    bool wrap;
+
+    loop along, across, outer[WK_MAX_RANK];
+    int outer_count;
+    bool runs_across;
+    int64_t tile_along, tile_across, tile_count, tiles_per_task;
+
+    run_action *passes[3]; /* each goes over a whole tile before the next */
+    combine_function *combine;
+    bool accumulates;
+    atomic_bool faulty;
+    int64_t bad_index;
+};
+
+/* Orders the axes other than `axis` by their strides in `result`, innermost first, and merges those that allow it. */
+static void plan_loops(walk *w, int axis, const view *result) {
+    loop loops[WK_MAX_RANK];
+    int64_t keys[WK_MAX_RANK];
+    int count = 0;
+    for (int i = 0; i < w->index->rank; i++) {
+        if (i == axis || w->index->shape[i] == 1) continue;
+        int at = count++;
+        for (; at > 0 && keys[at - 1] >= result->strides[i]; at--) loops[at] = loops[at - 1], keys[at] = keys[at - 1];
+        loops[at] = (loop){w->index->shape[i], w->direct->strides[i], w->index->strides[i], w->picked->strides[i], 1};
+        keys[at] = result->strides[i];
+    }
+    w->along = (loop){w->index->shape[axis], w->direct->strides[axis], w->index->strides[axis]};
+    w->across = count > 0 ? loops[0] : (loop){1};
+    loop *last = &w->across;
+    for (int i = 1; i < count; i++) {
+        const loop *next = &loops[i];
+        if (next->direct == last->direct * last->size && next->index == last->index * last->size &&
+            next->picked == last->picked * last->size) {
+            last->size *= next->size;
+        } else {
+            last = &w->outer[w->outer_count++];
+            *last = *next;
+        }
+    }
+    w->runs_across = count > 0 && keys[0] < result->strides[axis];
+    if (smaller(w->along.size, w->across.size) < SHORT_RUN) w->runs_across = w->across.size > w->along.size;
+}
+
+static void plan_tiles(walk *w, bool whole_axis) {
+    if (whole_axis) {
+        w->tile_along = w->along.size;
+        w->tile_across = larger(TASK_ELEMENTS / w->along.size, w->runs_across ? SCATTER_ROW : 1);
+        if (w->accumulates) w->tile_across = smaller(w->tile_across, larger(ACCUMULATORS / w->limit, 1));
+        w->tile_across = smaller(w->tile_across, w->across.size);
+    } else if (w->runs_across) {
+        w->tile_across = smaller(w->across.size, TASK_ELEMENTS);
+        w->tile_along = smaller(w->along.size, TASK_ELEMENTS / w->tile_across);
+    } else {
+        w->tile_along = smaller(w->along.size, TASK_ELEMENTS);
+        w->tile_across = smaller(w->across.size, TASK_ELEMENTS / w->tile_along);
+    }
+    w->tile_count = divide_up(w->along.size, w->tile_along) * divide_up(w->across.size, w->tile_across);
+    for (int i = 0; i < w->outer_count; i++) w->tile_count *= w->outer[i].size;
+    w->tiles_per_task = larger(TASK_ELEMENTS / (w->tile_along * w->tile_across), 1);
+}
+
+/* A position is a loop's steps added up. */
+static inline loop advanced(loop at, const loop *by, int64_t steps) {
+    return (loop){0, at.direct + by->direct * steps, at.index + by->index * steps, at.picked + by->picked * steps,
+                  at.slot + by->slot * steps};
+}
+
+/* The indices as i64, counted from the start of the axis: where they lie if possible, or else in `space`. */
+static const int64_t *load_picks(const walk *w, int64_t offset, int64_t stride, int64_t count, int64_t *space) {
+    const char *first = (const char *)view_data(w->index) + offset * dtype_size(w->index->dtype);
+    if (w->index->dtype == WK_I64 && !w->wrap && (stride == 1 || count == 1)) return (const int64_t *)first;
+    cpu_convert(space, WK_I64, 1, first, w->index->dtype, stride, count);
+    if (w->wrap)
+        for (int64_t j = 0; j < count; j++) space[j] += space[j] < 0 && space[j] >= -w->limit ? w->limit : 0;
+    return space;
+}
+
+static inline spread picked_spread(char *base, int size, const run *r, int64_t pick_stride, int64_t stride) {
+    if (r->pick_count == 1) return (spread){base + r->picks[0] * pick_stride * size, NULL, 0, stride};
+    return (spread){base, r->picks, pick_stride, stride};
+}
+
+static void walk_line(walk *w, loop start, const loop *line, run_action *action, char *slots) {
+    int size = dtype_size(w->direct->dtype), slot_size = dtype_size(dtype_compute(w->direct->dtype));
+    int64_t space[RUN_LENGTH];
+    for (int64_t done = 0; done < line->size; done += RUN_LENGTH) {
+        loop at = advanced(start, line, done);
+        run r = {.count = smaller(line->size - done, RUN_LENGTH)};
+        r.pick_count = line->index == 0 ? 1 : r.count;
+        r.picks = load_picks(w, at.index, line->index, r.pick_count, space);
+        r.direct = (spread){(char *)view_data(w->direct) + at.direct * size, NULL, 0, line->direct};
+        r.picked =
+            picked_spread((char *)view_data(w->picked) + at.picked * size, size, &r, w->pick_stride, line->picked);
+        if (w->accumulates)
+            r.slots = picked_spread(slots + at.slot * slot_size, slot_size, &r, w->tile_across, line->slot);
+        action(w, &r);
+    }
+}
+
+/* Takes the next part of `*tile`'s number as a piece of this loop, and moves `*at` to that piece's start. */
+static loop tile_piece(const loop *whole, int64_t length, int64_t *tile, loop *at) {
+    int64_t pieces = divide_up(whole->size, length), start = *tile % pieces * length;
+    *tile /= pieces;
+    *at = advanced(*at, whole, start);
+    loop piece = *whole;
+    piece.size = smaller(length, whole->size - start);
+    return piece;
+}
+
+static void walk_tiles(void *context, int64_t task, void *scratch) {
+    walk *w = context;
+    int64_t end = smaller((task + 1) * w->tiles_per_task, w->tile_count);
+    for (int64_t number = task * w->tiles_per_task; number < end; number++) {
+        int64_t tile = number;
+        loop at = {0};
+        loop along = tile_piece(&w->along, w->tile_along, &tile, &at);
+        loop across = tile_piece(&w->across, w->tile_across, &tile, &at);
+        for (int i = 0; i < w->outer_count; i++) tile_piece(&w->outer[i], 1, &tile, &at);
+        at.slot = 0;
+        const loop *line = w->runs_across ? &across : &along, *lines = w->runs_across ? &along : &across;
+        for (int pass = 0; pass < 3 && w->passes[pass]; pass++)
+            for (int64_t i = 0; i < lines->size; i++)
+                walk_line(w, advanced(at, lines, i), line, w->passes[pass], scratch);
+    }
+}
+
+static int64_t task_count(const walk *w) { return divide_up(w->tile_count, w->tiles_per_task); }
+
+static void walk_init(walk *w, const index_job *job, const view *direct, const view *index, const view *picked) {
+    *w = (walk){.direct = direct, .index = index, .picked = picked};
+    w->limit = picked->shape[job->axis];
+    w->pick_stride = picked->strides[job->axis];
+    /* A u64 that reads as a negative i64 is just too large. */
+    w->wrap = job->wrap && dtype_table[index->dtype].kind == KIND_SIGNED;
+}
+
+/* ---- Checking the indices ---- */
+
+static void check_run(walk *w, const run *r) {
+    bool faulty = false;
+    for (int64_t j = 0; j < r->pick_count; j++) faulty |= (uint64_t)r->picks[j] >= (uint64_t)w->limit;
+    if (faulty) atomic_store_explicit(&w->faulty, true, memory_order_relaxed);
+}
+
+static void find_fault(walk *w, const run *r) {
+    for (int64_t j = 0; j < r->pick_count && !w->faulty; j++) {
+        w->bad_index = r->picks[j];
+        w->faulty = (uint64_t)r->picks[j] >= (uint64_t)w->limit;
+    }
+}
+
+static bool indices_valid(const index_job *job, int64_t limit) {
+    view distinct = *job->index;
+    for (int i = 0; i < distinct.rank; i++)
+        if (distinct.strides[i] == 0) distinct.shape[i] = 1;
+    walk w;
+    walk_init(&w, job, &distinct, &distinct, &distinct);
+    w.limit = limit;
+    w.pick_stride = 0;
+    plan_loops(&w, job->axis, &distinct);
+    plan_tiles(&w, false);
+    w.passes[0] = check_run;
+    parallel_run(task_count(&w), 0, walk_tiles, &w);
+    if (!w.faulty) return true;
+
+    /* Again on this thread alone, so that the same index is always named. */
+    w.faulty = false;
+    w.passes[0] = find_fault;
+    for (int64_t task = 0; !w.faulty && task < task_count(&w); task++) walk_tiles(&w, task, NULL);
+    *job->bad_index = w.bad_index;
+    return false;
+}
+
+/* ---- Gathering and scattering ---- */
+
+static void take_run(walk *w, const run *r) { move(r->direct, r->picked, r->count, dtype_size(w->direct->dtype)); }
+static void put_run(walk *w, const run *r) { move(r->picked, r->direct, r->count, dtype_size(w->direct->dtype)); }
+static void combine_run(walk *w, const run *r) { w->combine(r->picked, r->direct, r->count); }
+
+/* A dtype that is not its own compute type is combined in accumulators, one for each element that the tile could touch.
+ * Only those that it does touch are loaded and stored. */
+static void convert_spread(spread to, wk_dtype to_dtype, spread from, wk_dtype from_dtype, int64_t count) {
+    if (!to.picks) {
+        cpu_convert(to.base, to_dtype, to.stride, from.base, from_dtype, from.stride, count);
+        return;
+    }
+    uint64_t before[RUN_LENGTH], after[RUN_LENGTH];
+    move((spread){(char *)before, NULL, 0, 1}, from, count, dtype_size(from_dtype));
+    cpu_convert(after, to_dtype, 1, before, from_dtype, 1, count);
+    move(to, (spread){(char *)after, NULL, 0, 1}, count, dtype_size(to_dtype));
+}
+
+static void load_run(walk *w, const run *r) {
+    convert_spread(r->slots, dtype_compute(w->direct->dtype), r->picked, w->direct->dtype, r->count);
+}
+
+static void accumulate_run(walk *w, const run *r) {
+    union {
+        float f32[RUN_LENGTH];
+        double f64[RUN_LENGTH];
+        uint64_t integers[RUN_LENGTH];
+    } values;
+    wk_dtype dtype = w->direct->dtype;
+    cpu_convert(&values, dtype_compute(dtype), 1, r->direct.base, dtype, r->direct.stride, r->count);
+    w->combine(r->slots, (spread){(char *)&values, NULL, 0, 1}, r->count);
+}
+
+static void store_run(walk *w, const run *r) {
+    convert_spread(r->picked, w->direct->dtype, r->slots, dtype_compute(w->direct->dtype), r->count);
+}
+
+status cpu_gather(device *self, const index_job *job) {
+    (void)self;
+    if (!indices_valid(job, job->in->shape[job->axis])) return STATUS_BAD_INDEX;
+    walk w;
+    walk_init(&w, job, job->out, job->index, job->in);
+    plan_loops(&w, job->axis, job->out);
+    plan_tiles(&w, false);
+    w.passes[0] = take_run;
+    parallel_run(task_count(&w), 0, walk_tiles, &w);
+    return STATUS_OK;
+}
+
+status cpu_scatter(device *self, const index_job *job) {
+    (void)self;
+    if (view_count(job->index) == 0) return STATUS_OK;
+    if (!indices_valid(job, job->out->shape[job->axis])) return STATUS_BAD_INDEX;
+    walk w;
+    walk_init(&w, job, job->in, job->index, job->out);
+    wk_dtype compute = dtype_compute(job->out->dtype);
+    if (job->combine == COMBINE_REPLACE) {
+        w.passes[0] = put_run;
+    } else {
+        w.combine = combine_function_for(job->combine, compute);
+        w.accumulates = compute != job->out->dtype;
+        w.passes[0] = w.accumulates ? load_run : combine_run;
+        w.passes[1] = w.accumulates ? accumulate_run : NULL;
+        w.passes[2] = store_run;
+    }
+    plan_loops(&w, job->axis, job->out);
+    plan_tiles(&w, true);
+    size_t scratch = w.accumulates ? (size_t)(w.limit * w.tile_across) * dtype_size(compute) : 0;
+    return parallel_run(task_count(&w), scratch, walk_tiles, &w) ? STATUS_OK : STATUS_NO_MEMORY;
+}
