@@ -1,0 +1,63 @@
+/* Attention on the CPU: finding a group's operands, and choosing between the two ways to compute it. */
+#include "backend/cpu/attention.h"
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/row_kernels.h"
+#include "base/integers.h"
+
+enum { HEAD_AXIS = 1, POSITION_AXIS = 2, WIDTH_AXIS = 3 };
+
+/* With more rows in a group, they fill enough of a vector for the blocked way to win. */
+enum { STREAMED_ROWS = 8 };
+
+matrix group_matrix(const attention_shape *shape, const view *key_or_value, int64_t group) {
+    int64_t heads = shape->job->key->shape[HEAD_AXIS];
+    const int64_t *strides = key_or_value->strides;
+    return matrix_shifted(matrix_of(key_or_value), group / heads * strides[0] + group % heads * strides[HEAD_AXIS]);
+}
+
+matrix group_row(const attention_shape *shape, const view *v, int64_t group, int64_t row) {
+    int64_t heads = shape->job->key->shape[HEAD_AXIS];
+    int64_t head = group % heads * shape->heads_per_group + row % shape->heads_per_group;
+    matrix all = matrix_shifted(matrix_of(v), group / heads * v->strides[0] + head * v->strides[HEAD_AXIS]);
+    return matrix_rows(all, row / shape->heads_per_group, 1);
+}
+
+int64_t keys_in_sight(const attention_shape *shape, int64_t row) {
+    const attention_job *job = shape->job;
+    if (job->causal == WK_CAUSAL_NONE) return shape->keys;
+    int64_t earlier = job->causal == WK_CAUSAL_BOTTOM_RIGHT ? shape->keys - job->query->shape[POSITION_AXIS] : 0;
+    return larger(0, smaller(shape->keys, earlier + row / shape->heads_per_group + 1));
+}
+
+void load_queries(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row) {
+    for (int64_t i = 0; i < to->rows; i++) {
+        matrix row = matrix_rows(*to, i, 1), query = group_row(shape, shape->job->query, group, first_row + i);
+        matrix_convert(&row, &query);
+        ISA_PICK(rows_f32)->scale(row.data, row.columns, (float)shape->job->scale);
+    }
+}
+
+void load_mask(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row, int64_t first_key) {
+    for (int64_t i = 0; i < to->rows; i++) {
+        matrix row = matrix_rows(*to, i, 1);
+        matrix mask = matrix_columns(group_row(shape, shape->job->mask, group, first_row + i), first_key, to->columns);
+        matrix_convert(&row, &mask);
+        if (mask.dtype == WK_BOOL) ISA_PICK(rows_f32)->log_of_flags(row.data, row.columns);
+    }
+}
+
+status cpu_attention(device *self, const attention_job *job) {
+    (void)self;
+    if (job->out->dtype == WK_F64) return STATUS_DECLINED;
+    const int64_t *query = job->query->shape, *key = job->key->shape;
+    attention_shape shape = {.job = job,
+                             .groups = key[0] * key[HEAD_AXIS],
+                             .heads_per_group = query[HEAD_AXIS] / key[HEAD_AXIS],
+                             .keys = key[POSITION_AXIS],
+                             .width = key[WIDTH_AXIS],
+                             .value_width = job->value->shape[WIDTH_AXIS]};
+    shape.rows = shape.heads_per_group * query[POSITION_AXIS];
+    matrix keys = matrix_of(job->key), values = matrix_of(job->value);
+    bool streamed = shape.rows <= STREAMED_ROWS && can_stream(&keys) && can_stream(&values);
+    return streamed ? attend_streamed(&shape) : attend_blocked(&shape);
+}

@@ -1,0 +1,76 @@
+/* The micro-kernel of a matrix product, for any arithmetic. The file that includes this first defines:
+ *
+ *   word, words                  an operand's element, and a vector of sums
+ *   multiply_add(a, b, sums)     sums + a * b, for a word `a` and a vector `b`
+ *   TILE_TARGET                  (optional) the attribute that multiply_add needs
+ *
+ * A tile of the result stays in registers while the whole depth passes: each step loads one row of b's panel and
+ * multiplies it by one element from each of the tile's rows of a. So `a` needs no packing, and may have any strides. */
+#pragma once
+#include "backend/cpu/product_kernels.h"
+#include "vector.h"
+
+#ifndef TILE_TARGET
+#define TILE_TARGET
+#endif
+
+enum {
+    WORD_LANES = VECTOR_BYTES / sizeof(word),
+    TILE_ROWS = 6,
+    TILE_VECTORS = VECTOR_REGISTERS / 8,
+    PANEL_COLUMNS = TILE_VECTORS * WORD_LANES,
+};
+
+/* Adds the addend to one row of a tile and stores it. Only the last vector can be partial. */
+TILE_TARGET SPECIALIZED void finish_row(char *out, const char *addend, const words *sums, int vectors,
+                                        int64_t last_bytes) {
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        int64_t at = v * VECTOR_BYTES;
+        words sum = sums[v];
+        if (v < vectors - 1 || last_bytes == VECTOR_BYTES) {
+            if (addend) sum += (words)vector_load(addend + at);
+            vector_store(out + at, (vector)sum);
+        } else {
+            if (addend) sum += (words)vector_load_bytes(addend + at, last_bytes);
+            vector_store_bytes(out + at, (vector)sum, last_bytes);
+        }
+    }
+}
+
+TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, int64_t first_row, int rows, int vectors) {
+    words sums[TILE_ROWS][TILE_VECTORS];
+    UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (words){0}; }
+    const char *a = (const char *)p->a + first_row * p->a_row_stride, *b = p->b;
+    for (int64_t left = p->steps; left > 0; left--, a += p->a_step_stride, b += p->b_stride) {
+        words row[TILE_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) row[v] = (words)vector_load(b + v * VECTOR_BYTES);
+        UNROLLED for (int i = 0; i < rows; i++) {
+            word factor;
+            memcpy(&factor, a + i * p->a_row_stride, sizeof factor);
+            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(factor, row[v], sums[i][v]);
+        }
+    }
+    int64_t last_bytes = p->columns * (int64_t)sizeof(word) - (vectors - 1) * VECTOR_BYTES;
+    UNROLLED for (int i = 0; i < rows; i++) {
+        const char *addend = p->addend ? (const char *)p->addend + (first_row + i) * p->addend_stride : NULL;
+        finish_row((char *)p->out + (first_row + i) * p->out_stride, addend, sums[i], vectors, last_bytes);
+    }
+}
+
+TILE_TARGET SPECIALIZED void multiply_tiles(const panel_product *p, int vectors) {
+    int64_t row = 0;
+    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS) multiply_tile(p, row, TILE_ROWS, vectors);
+    for (; row + 2 <= p->rows; row += 2) multiply_tile(p, row, 2, vectors);
+    if (row < p->rows) multiply_tile(p, row, 1, vectors);
+}
+
+TILE_TARGET static void multiply_panel(const panel_product *product) {
+    const panel_product p = *product; /* a copy, which no store can be taken to change */
+    int64_t vectors = divide_up(p.columns, WORD_LANES);
+    if (vectors == 1) multiply_tiles(&p, 1);
+#if VECTOR_REGISTERS == 32
+    else if (vectors == 2) multiply_tiles(&p, 2);
+    else if (vectors == 3) multiply_tiles(&p, 3);
+#endif
+    else multiply_tiles(&p, TILE_VECTORS);
+}

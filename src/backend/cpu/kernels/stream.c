@@ -1,0 +1,135 @@
+/* Products of a few rows with a matrix that is read once, where it lies: sums += a @ b.
+ *
+ * Memory is the limit, and one core fills the bus only with many reads in flight. So both kernels follow several
+ * streams through `b` at once, and prefetch each. */
+#include "backend/cpu/product_kernels.h"
+#include "vector.h"
+
+enum {
+    MOST_ROWS = VECTOR_REGISTERS == 32 ? 4 : 2, /* that are served by one pass over a part of b */
+    DOT_STREAMS = 4,
+    BYTES_AHEAD = 512,
+    SWEEP_VECTORS = 4,
+    SWEEP_DEPTH = 16,
+};
+
+/* ---- Where b's columns are contiguous, as in a weight (out, in): dot products. ---- */
+
+SPECIALIZED void dot_step(vector sums[MOST_ROWS][DOT_STREAMS], const float *a, int64_t a_stride,
+                          const char *const *columns, int64_t at, int64_t count, int rows, wk_dtype dtype) {
+    vector factors[MOST_ROWS];
+    UNROLLED for (int i = 0; i < rows; i++) factors[i] = vector_load_first(a + i * a_stride + at, count);
+    UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
+        vector weights = vector_widen_first(columns[s] + at * widened_size(dtype), dtype, count);
+        UNROLLED for (int i = 0; i < rows; i++) sums[i][s] = vector_fma(factors[i], weights, sums[i][s]);
+    }
+}
+
+/* Columns first, first + gap, first + 2 gap, ... of `rows` rows. */
+SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b, int64_t row, int64_t first,
+                             int64_t gap, int rows, wk_dtype dtype) {
+    const int64_t size = widened_size(dtype), line = CACHE_LINE / size, depth = b->rows;
+    const float *factors = (const float *)a->data + row * a->row_stride;
+    const char *columns[DOT_STREAMS];
+    vector sums[MOST_ROWS][DOT_STREAMS];
+    UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
+        columns[s] = (const char *)b->data + smaller(first + s * gap, b->columns - 1) * b->column_stride * size;
+        UNROLLED for (int i = 0; i < rows; i++) sums[i][s] = vector_fill(0);
+    }
+    int64_t at = 0;
+    for (; at + line <= depth; at += line) {
+        UNROLLED for (int s = 0; s < DOT_STREAMS; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
+        UNROLLED for (int v = 0; v < line; v += LANES) {
+            dot_step(sums, factors, a->row_stride, columns, at + v, LANES, rows, dtype);
+        }
+    }
+    for (; at < depth; at += LANES) dot_step(sums, factors, a->row_stride, columns, at, depth - at, rows, dtype);
+    UNROLLED for (int i = 0; i < rows; i++) {
+        float *target = (float *)out->data + (row + i) * out->row_stride;
+        four_floats totals = vector_sum_each(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
+        UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
+            if (first + s * gap < b->columns) target[first + s * gap] += totals[s];
+        }
+    }
+}
+
+SPECIALIZED void dot_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
+    int64_t gap = divide_up(b.columns, DOT_STREAMS);
+    for (int64_t first = 0; first < gap; first++) {
+        for (int64_t row = 0; row < a.rows; row += MOST_ROWS) {
+            int64_t rows = a.rows - row;
+            if (rows >= MOST_ROWS) dot_columns(&out, &a, &b, row, first, gap, MOST_ROWS, dtype);
+#if VECTOR_REGISTERS == 32
+            else if (rows == 3) dot_columns(&out, &a, &b, row, first, gap, 3, dtype);
+            else if (rows == 2) dot_columns(&out, &a, &b, row, first, gap, 2, dtype);
+#endif
+            else dot_columns(&out, &a, &b, row, first, gap, 1, dtype);
+        }
+    }
+}
+
+/* ---- Where b's rows are contiguous, as in a weight (in, out): sweeps along a band of rows. ---- */
+
+/* `vectors` vectors of columns from `column` on, of which the last has `count` elements. */
+SPECIALIZED void sweep_columns(const matrix *out, const matrix *a, const matrix *band, int64_t row, int64_t column,
+                               int64_t count, int vectors, int rows, wk_dtype dtype) {
+    const int64_t size = widened_size(dtype), pitch = band->row_stride * size;
+    const float *factors = (const float *)a->data + row * a->row_stride;
+    vector sums[MOST_ROWS][SWEEP_VECTORS];
+    UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = vector_fill(0); }
+    for (int64_t step = 0; step < band->rows; step++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            const char *source = (const char *)band->data + step * pitch + (column + v * LANES) * size;
+            if (v * LANES * size % CACHE_LINE == 0) __builtin_prefetch(source + SWEEP_DEPTH * pitch, 0, 2);
+            vector weights = vector_widen_first(source, dtype, count);
+            UNROLLED for (int i = 0; i < rows; i++) {
+                sums[i][v] = vector_fma(vector_fill(factors[i * a->row_stride + step]), weights, sums[i][v]);
+            }
+        }
+    }
+    UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            float *target = (float *)out->data + (row + i) * out->row_stride + column + v * LANES;
+            vector_store_first(target, vector_load_first(target, count) + sums[i][v], count);
+        }
+    }
+}
+
+SPECIALIZED void sweep_band(const matrix *out, const matrix *a, const matrix *band, int64_t row, int rows,
+                            wk_dtype dtype) {
+    int64_t column = 0;
+    for (; column + SWEEP_VECTORS * LANES <= band->columns; column += SWEEP_VECTORS * LANES)
+        sweep_columns(out, a, band, row, column, LANES, SWEEP_VECTORS, rows, dtype);
+    for (; column < band->columns; column += LANES)
+        sweep_columns(out, a, band, row, column, band->columns - column, 1, rows, dtype);
+}
+
+SPECIALIZED void sweep_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
+    for (int64_t first = 0; first < b.rows; first += SWEEP_DEPTH) {
+        int64_t depth = smaller(SWEEP_DEPTH, b.rows - first);
+        matrix factors = matrix_columns(a, first, depth), band = matrix_rows(b, first, depth);
+        for (int64_t row = 0; row < a.rows; row += MOST_ROWS) {
+            int64_t rows = a.rows - row;
+            if (rows >= MOST_ROWS) sweep_band(&out, &factors, &band, row, MOST_ROWS, dtype);
+#if VECTOR_REGISTERS == 32
+            else if (rows == 3) sweep_band(&out, &factors, &band, row, 3, dtype);
+            else if (rows == 2) sweep_band(&out, &factors, &band, row, 2, dtype);
+#endif
+            else sweep_band(&out, &factors, &band, row, 1, dtype);
+        }
+    }
+}
+
+static void accumulate(const matrix *sums, const matrix *a, const matrix *b) {
+    if (b->row_stride == 1 && (b->rows > 1 || b->column_stride != 1)) {
+        if (b->dtype == WK_F32) dot_all(*sums, *a, *b, WK_F32);
+        else if (b->dtype == WK_BF16) dot_all(*sums, *a, *b, WK_BF16);
+        else dot_all(*sums, *a, *b, WK_F16);
+    } else {
+        if (b->dtype == WK_F32) sweep_all(*sums, *a, *b, WK_F32);
+        else if (b->dtype == WK_BF16) sweep_all(*sums, *a, *b, WK_BF16);
+        else sweep_all(*sums, *a, *b, WK_F16);
+    }
+}
+
+const stream_kernel ISA_NAME(stream_f32) = {accumulate};

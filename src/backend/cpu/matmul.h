@@ -1,0 +1,27 @@
+/* What the parts of the CPU's matrix product share. matmul.c cuts the result into blocks and hands them to threads; a
+ * method says how large the blocks are and computes one. */
+#pragma once
+#include "backend/cpu/product_kernels.h"
+
+/* out = a @ b + bias, where `bias.data` may be NULL. */
+typedef struct {
+    matrix out, a, b, bias;
+} product;
+
+typedef struct product_method product_method;
+struct product_method {
+    void (*compute)(const product_method *self, const product *block, void *scratch);
+    int64_t rows, columns; /* of the largest block */
+    int64_t depth;         /* how much of the summed axis is taken at a time */
+    int64_t cost;          /* of a block, very roughly in cycles */
+    size_t scratch_bytes;
+
+    /* For the packed method alone. */
+    const product_kernel *kernel;
+    size_t a_offset, sums_offset; /* in the scratch space */
+};
+
+/* The methods for `batch` products like this one. Packing takes any whose `out` has column stride 1; streaming takes a
+ * few rows summed in f32, where can_stream(b). */
+product_method packed_method(const product *whole, int64_t batch);
+product_method streamed_method(const product *whole);

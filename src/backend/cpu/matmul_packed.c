@@ -1,0 +1,161 @@
+/* Matrix products in general. For each stretch of the summed axis, a block packs one panel of `b` after another into
+ * its own scratch space, converting as it goes, and runs all its rows of `a` past it. So threads share nothing and
+ * never wait for each other, and no operand is ever converted whole. */
+#include "backend/cpu/matmul.h"
+#include "base/integers.h"
+
+enum {
+    MOST_DEPTH_BYTES = 3072, /* of a column of a panel: the widest panel then fills 192 KB of the second-level cache */
+    MOST_ROWS = 264,
+    FEWEST_ROWS = 64, /* that make up for packing a panel again */
+    MOST_COLUMNS = 512,
+    FEWEST_COLUMNS = 64,
+    FEWEST_COLUMNS_IF_A_IS_COPIED = 192,
+    ENOUGH_BLOCKS = 16,
+};
+
+static bool reads_a_in_place(const product_kernel *kernel, const matrix *a) {
+    enum { CACHED_ELEMENTS = 4096 };
+    if (a->dtype != kernel->operand) return false;
+    if (kernel->depth_per_step > 1) return a->column_stride == 1 && a->columns % kernel->depth_per_step == 0;
+    return a->column_stride == 1 || a->columns * a->column_stride <= CACHED_ELEMENTS;
+}
+
+/* An odd number of cache lines, in words, so that a walk across the rows meets every set of the cache. */
+static int64_t spread_stride(int64_t words, int64_t word_size) {
+    return (divide_up(words * word_size, 64) | 1) * 64 / word_size;
+}
+
+/* Points the product at `a`, which is copied to `space`, along its contiguous axis, unless it can be read in place. */
+static void set_a(panel_product *p, const product_kernel *kernel, const matrix *a, void *space) {
+    int64_t size = dtype_size(kernel->operand), word = dtype_size(kernel->sum);
+    p->a = space;
+    if (space == NULL) {
+        p->a = a->data;
+        p->a_row_stride = a->row_stride * size;
+        p->a_step_stride = a->column_stride * word;
+    } else if (a->column_stride == 1) {
+        p->a_row_stride = spread_stride(p->steps, word) * word;
+        p->a_step_stride = word;
+        matrix copy = matrix_at(space, kernel->operand, a->rows, a->columns, p->a_row_stride / size);
+        matrix_convert(&copy, a);
+        matrix padding = matrix_columns(copy, a->columns, p->steps * kernel->depth_per_step - a->columns);
+        if (padding.columns > 0) matrix_clear(&padding);
+    } else {
+        matrix transposed = matrix_transposed(*a);
+        p->a_row_stride = word;
+        p->a_step_stride = spread_stride(a->rows, word) * word;
+        kernel->pack(space, p->a_step_stride / word, &transposed);
+    }
+}
+
+/* Points the product at one panel of `b`, which is packed into `space` unless it is compact already or used once. */
+static void set_b(panel_product *p, const product_kernel *kernel, const matrix *b, void *space) {
+    int64_t word = dtype_size(kernel->sum), padded = (b->columns + kernel->lanes - 1) & -(int64_t)kernel->lanes;
+    bool usable = b->dtype == kernel->sum && b->column_stride == 1 && b->columns == padded;
+    if (usable && (b->row_stride <= kernel->panel_columns || p->rows <= kernel->tile_rows)) {
+        p->b = b->data;
+        p->b_stride = b->row_stride * word;
+    } else {
+        kernel->pack(space, padded, b);
+        p->b = space;
+        p->b_stride = padded * word;
+    }
+}
+
+/* sums = a @ b + addend, for one stretch of the summed axis. */
+static void multiply_stretch(const product_method *self, const matrix *sums, const matrix *a, const matrix *b,
+                             const matrix *addend, char *scratch) {
+    const product_kernel *kernel = self->kernel;
+    int64_t word = dtype_size(kernel->sum);
+    panel_product p = {.rows = a->rows,
+                       .steps = divide_up(a->columns, kernel->depth_per_step),
+                       .addend_stride = addend->row_stride * word,
+                       .out_stride = sums->row_stride * word};
+    set_a(&p, kernel, a, self->a_offset ? scratch + self->a_offset : NULL);
+    for (int64_t column = 0; column < b->columns; column += kernel->panel_columns) {
+        p.columns = smaller(kernel->panel_columns, b->columns - column);
+        matrix panel = matrix_columns(*b, column, p.columns);
+        set_b(&p, kernel, &panel, scratch);
+        p.out = (char *)sums->data + column * word;
+        p.addend = addend->data ? (char *)addend->data + column * word : NULL;
+        kernel->multiply(&p);
+    }
+}
+
+/* The bias in the dtype of the sums and with column stride 1: itself, one converted row, or a copy in `sums`. */
+static matrix usable_bias(const matrix *bias, const matrix *sums, void *row_space) {
+    if (!bias->data || (bias->dtype == sums->dtype && bias->column_stride == 1)) return *bias;
+    if (bias->row_stride != 0) {
+        matrix_convert(sums, bias);
+        return *sums;
+    }
+    matrix row = matrix_at(row_space, sums->dtype, 1, sums->columns, 0), first = matrix_rows(*bias, 0, 1);
+    matrix_convert(&row, &first);
+    return row;
+}
+
+/* The scratch space holds a panel of b; then a's copy, if one is needed; then a row of the bias; and then the sums,
+ * unless `out` can hold them. */
+static void compute_block(const product_method *self, const product *block, void *scratch) {
+    wk_dtype dtype = self->kernel->sum;
+    matrix bias_row = matrix_at((char *)scratch + self->sums_offset, dtype, 1, block->out.columns, self->columns);
+    matrix sums = block->out.dtype == dtype ? block->out : matrix_rows(bias_row, 1, block->out.rows);
+    matrix addend = usable_bias(&block->bias, &sums, bias_row.data);
+    for (int64_t first = 0; first < block->b.rows; first += self->depth) {
+        int64_t depth = smaller(self->depth, block->b.rows - first);
+        matrix a = matrix_columns(block->a, first, depth), b = matrix_rows(block->b, first, depth);
+        multiply_stretch(self, &sums, &a, &b, first == 0 ? &addend : &sums, scratch);
+    }
+    if (block->out.dtype != dtype) matrix_convert(&block->out, &sums);
+}
+
+static const product_kernel *kernel_for(const product *p) {
+    if (!dtype_is_float(p->out.dtype)) return ISA_PICK(product_integer);
+    if (p->out.dtype == WK_F64) return ISA_PICK(product_f64);
+#ifdef WICK_X86_KERNELS
+    if (p->a.dtype == WK_BF16 && p->b.dtype == WK_BF16 && cpu_isa_in_use() == ISA_AVX512 &&
+        __builtin_cpu_supports("avx512bf16"))
+        return &product_bf16_avx512;
+#endif
+    return ISA_PICK(product_f32);
+}
+
+/* The size of the pieces when `length` is cut evenly into as few as `most` allows, rounded up to a multiple. */
+static int64_t even_piece(int64_t length, int64_t most, int64_t multiple) {
+    return round_up(length <= most ? length : divide_up(length, divide_up(length, most)), multiple);
+}
+
+/* Large blocks pack least, but there must be enough of them to keep every thread busy to the end. */
+static void choose_block(product_method *m, const matrix *out, int64_t batch, bool copies_a) {
+    int64_t fewest_columns = copies_a ? FEWEST_COLUMNS_IF_A_IS_COPIED : FEWEST_COLUMNS;
+    int64_t rows = MOST_ROWS, columns = MOST_COLUMNS;
+    while (out->rows > FEWEST_ROWS || out->columns > fewest_columns) {
+        int64_t blocks = batch * divide_up(out->rows, rows) * divide_up(out->columns, columns);
+        if (columns > fewest_columns && blocks < 2 * ENOUGH_BLOCKS) columns = larger(columns / 2, fewest_columns);
+        else if (rows / 2 >= FEWEST_ROWS && blocks < ENOUGH_BLOCKS) rows /= 2;
+        else break;
+    }
+    m->rows = even_piece(out->rows, rows, m->kernel->tile_rows);
+    m->columns = even_piece(out->columns, columns, m->kernel->panel_columns);
+}
+
+product_method packed_method(const product *whole, int64_t batch) {
+    const product_kernel *kernel = kernel_for(whole);
+    bool copies_a = !reads_a_in_place(kernel, &whole->a);
+    product_method m = {.compute = compute_block, .kernel = kernel};
+    choose_block(&m, &whole->out, batch, copies_a);
+    m.depth = even_piece(whole->b.rows, MOST_DEPTH_BYTES / dtype_size(kernel->operand), 32);
+
+    int64_t word = dtype_size(kernel->sum), steps = m.depth / kernel->depth_per_step;
+    int64_t vectors = divide_up(smaller(m.columns, whole->out.columns), kernel->lanes);
+    m.cost = 100 + (m.rows + 4) * vectors * (whole->b.rows + 4) / 2;
+    m.sums_offset = (size_t)(steps * kernel->panel_columns * word);
+    if (copies_a) {
+        m.a_offset = m.sums_offset;
+        m.sums_offset += (size_t)(spread_stride(m.rows, word) * spread_stride(steps, word) * word);
+    }
+    int64_t sum_rows = whole->out.dtype == kernel->sum ? 1 : 1 + m.rows;
+    m.scratch_bytes = m.sums_offset + (size_t)(sum_rows * m.columns * word);
+    return m;
+}
