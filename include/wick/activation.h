@@ -79,8 +79,7 @@ WK_API wk_tensor *wk_tanhshrink(const wk_tensor *input);
 
 /* ---- Piecewise linear functions ---- */
 
-/** The input held between the bounds. Keeps integers. Refuses bools, a `min_val` above `max_val`, and a negative
- * bound for unsigned integers.
+/** The input held between the bounds. Keeps integers. Refuses bools, and a `min_val` above `max_val`.
  * Defaults: min_val=-1.0, max_val=1.0 */
 WK_API wk_tensor *wk_hardtanh(const wk_tensor *input, double min_val, double max_val);
 

@@ -28,7 +28,7 @@ WK_API wk_tensor *wk_gt(const wk_tensor *input, const wk_tensor *other);
 WK_API wk_tensor *wk_ge(const wk_tensor *input, const wk_tensor *other);
 
 /** Whether the two are equal, or finite with |input - other| <= atol + rtol * |other|. With `equal_nan`, two NaNs
- * are close. Refuses a negative tolerance, and tensors of different dtypes.
+ * are close. Refuses a negative tolerance.
  * Defaults: rtol=1e-5, atol=1e-8, equal_nan=False */
 WK_API wk_tensor *wk_isclose(const wk_tensor *input, const wk_tensor *other, double rtol, double atol, bool equal_nan);
 
