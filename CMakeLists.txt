@@ -29,6 +29,9 @@ if(WICK_CLI AND cli_sources)
 endif()
 
 include(cmake/install.cmake)
+if(SKBUILD)
+    include(cmake/python.cmake)
+endif()
 
 if(WICK_TESTS)
     enable_testing()

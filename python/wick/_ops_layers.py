@@ -1,0 +1,34 @@
+"""PyTorch's forms of the functions of layers.h."""
+
+from __future__ import annotations
+
+from ._generated import ops
+from ._tensor import Tensor
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+    causal: str | None = None,
+) -> Tensor:
+    """softmax(query key^T * scale + mask) value. A query that sees no key gives zeros.
+
+    `is_causal` lets query i see keys 0 to i. New queries after cached keys need `causal="bottom_right"` instead.
+    """
+    return ops.scaled_dot_product_attention(
+        query,
+        key,
+        value,
+        attn_mask=attn_mask,
+        dropout_p=dropout_p,
+        scale=scale,
+        causal=causal or ("top_left" if is_causal else None),
+        enable_gqa=enable_gqa,
+    )

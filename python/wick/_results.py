@@ -1,0 +1,37 @@
+"""What the C functions return, as Python values. Each of these takes over the handles, and raises a failure."""
+
+from __future__ import annotations
+
+from ._generated import c
+from ._handle import Handle, adopt, check
+from ._tensor import Tensor
+
+__all__ = ["check", "leaf", "several", "tensor", "tensors"]
+
+
+def tensor(handle: int) -> Tensor:
+    return adopt(Tensor, handle)
+
+
+def leaf(handle: int, requires_grad: bool) -> Tensor:
+    made = adopt(Tensor, handle)
+    return made.requires_grad_() if requires_grad else made
+
+
+def tensors(handle: int) -> tuple[Tensor, ...]:
+    """The members of a wk_list."""
+    held = adopt(Handle, handle)
+    return tuple(adopt(Tensor, c.wk_list_get(held, index)) for index in range(c.wk_list_count(held)))
+
+
+def several(*handles: int) -> tuple[Tensor, ...]:
+    """The members of a struct. No handle is lost when one of them raises."""
+    made: list[Tensor] = []
+    try:
+        for handle in handles:
+            made.append(adopt(Tensor, handle))
+    except BaseException:
+        for handle in handles[len(made) + 1 :]:
+            c.wk_release(handle)
+        raise
+    return tuple(made)

@@ -1,0 +1,3 @@
+"""Linear algebra, as in torch.linalg."""
+
+from ._generated.linalg import *  # noqa: F403

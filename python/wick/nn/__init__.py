@@ -1,0 +1,3 @@
+"""Neural networks. So far Python has their functions only."""
+
+from . import functional as functional

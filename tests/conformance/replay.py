@@ -1,0 +1,175 @@
+"""Runs every check on every sample of one entry, and counts the outcomes."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+import wick
+
+from . import checks, gradients
+from .bridge import DTYPES, Sample
+from .checks import Agreement, NoReference, Refused
+from .compare import Disagreement, Tolerance
+from .differences import Difference
+from .entries import Entry, is_in_scope
+
+CHECKS = ("values", "strided", "in-place", "meta", "gradient", "second-order", "error")
+
+# PyTorch's words for a hole in it, as against a request that is wrong.
+_HOLE = re.compile(r"not implemented|not supported|does not support|unsupported|Promotion for", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Selection:
+    dtypes: tuple[str, ...] = tuple(DTYPES)
+    checks: tuple[str, ...] = CHECKS
+    thorough: bool = False
+
+
+@dataclass(frozen=True)
+class Failure:
+    entry: str
+    row: str
+    sample: str
+    message: str
+
+
+@dataclass
+class Tally:
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by row, and "passed", "failed" or "skipped"
+    agreements: Counter[Agreement] = field(default_factory=Counter)
+    skips: Counter[tuple[int, str]] = field(default_factory=Counter)  # by the difference's position, and operation
+    failures: list[Failure] = field(default_factory=list)
+    out_of_scope: int = 0
+
+    def fail(self, failure: Failure) -> None:
+        self.counts[failure.row, "failed"] += 1
+        self.failures.append(failure)
+
+    def add(self, other: Tally) -> None:
+        self.counts += other.counts
+        self.agreements += other.agreements
+        self.skips += other.skips
+        self.failures += other.failures
+        self.out_of_scope += other.out_of_scope
+
+
+@dataclass(frozen=True)
+class _Case:
+    check: str
+    dtype: str
+    number: int
+    sample: Sample
+    run: Callable[[Tolerance], Agreement]
+
+    @property
+    def row(self) -> str:
+        return {"values": self.dtype, "gradient": f"gradient {self.dtype}"}.get(self.check, self.check)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} #{self.number}: {self.sample}".strip()
+
+
+def _or_refusal(entry: Entry, dtype: str, in_place: bool, sample: Sample, tolerance: Tolerance) -> Agreement:
+    """Some samples are wrong in some dtypes, or in place. wick must refuse those too."""
+    check, call = (checks.check_in_place, entry.call_in_place) if in_place else (checks.check_values, entry.call)
+    try:
+        return check(entry, sample, tolerance)
+    except Refused as refused:
+        if not entry.lists(dtype) or _HOLE.search(str(refused.__cause__)):
+            raise
+        return checks.check_refusal(call, sample, type(refused.__cause__ or refused))
+
+
+def _cases(entry: Entry, selection: Selection) -> Iterator[_Case]:
+    in_place = entry.info.inplace_variant is not None and hasattr(wick.Tensor, entry.operation + "_")
+    in_place = in_place and entry.operation not in ("normal", "bernoulli", "uniform")
+    usual = "f32" if entry.lists("f32") else "i64"
+    for dtype in selection.dtypes:
+        differentiable = entry.info.supports_autograd and entry.lists(dtype)
+        plan: list[tuple[str, bool, Callable[..., Agreement]]] = [
+            ("values", True, functools.partial(_or_refusal, entry, dtype, False)),
+            ("in-place", in_place, functools.partial(_or_refusal, entry, dtype, True)),
+            ("strided", dtype == usual, functools.partial(checks.check_strided, entry)),
+            ("meta", entry.lists(dtype), functools.partial(checks.check_meta, entry)),
+            (
+                "gradient",
+                differentiable and dtype in ("f32", "f64"),
+                functools.partial(gradients.check_gradient, entry),
+            ),
+            ("second-order", differentiable and dtype == "f64", functools.partial(gradients.check_second_order, entry)),
+        ]
+        samples = functools.cache(functools.partial(entry.samples, dtype, thorough=selection.thorough))
+        for check, applies, run in plan:
+            if applies and check in selection.checks:
+                for number, sample in enumerate(samples(check in ("gradient", "second-order"))):
+                    yield _Case(check, dtype, number, sample, functools.partial(run, sample))
+    if "error" in selection.checks:
+        for number, (sample, kind) in enumerate(entry.error_samples()):
+            yield _Case("error", "", number, sample, functools.partial(_refusal, entry, sample, kind))
+
+
+def _refusal(entry: Entry, sample: Sample, kind: type[Exception], _tolerance: Tolerance) -> Agreement:
+    return checks.check_refusal(entry.call, sample, kind)
+
+
+def _attempt(case: _Case, tolerance: Tolerance) -> Agreement | str:
+    """How the case agreed, or what went wrong."""
+    try:
+        return case.run(tolerance)
+    except NoReference:
+        raise
+    except Disagreement as disagreement:
+        return str(disagreement)
+    except Exception as error:
+        return f"raised {type(error).__name__}: {error}"
+
+
+def _excuses(difference: Difference, entry: Entry, case: _Case) -> bool:
+    if not difference.covers(entry.operation, entry.name) or not difference.matches(
+        case.check, case.dtype, case.sample
+    ):
+        return False
+    wider = difference.tolerance
+    return wider is None or isinstance(_attempt(case, lambda _: wider), Agreement)
+
+
+def _judge(entry: Entry, case: _Case, differences: list[Difference], tally: Tally) -> None:
+    try:
+        outcome = _attempt(case, entry.tolerance)
+    except NoReference:
+        return
+    if isinstance(outcome, Agreement):
+        tally.counts[case.row, "passed"] += 1
+        tally.agreements[outcome] += 1
+        return
+    for position, difference in enumerate(differences):
+        if _excuses(difference, entry, case):
+            tally.counts[case.row, "skipped"] += 1
+            tally.skips[position, entry.name] += 1
+            return
+    tally.fail(Failure(entry.name, case.row, str(case), outcome))
+
+
+def replay(
+    entry: Entry, selection: Selection, differences: list[Difference], announce: Callable[[str], None] = lambda _: None
+) -> Tally:
+    """`announce` hears of each case before it runs, so that a crash can be traced to it."""
+    tally = Tally()
+    gc.collect()
+    handles = wick.live_handles()
+    for case in _cases(entry, selection):
+        if not is_in_scope(case.sample):
+            tally.out_of_scope += 1
+            continue
+        announce(f"{case.check} {case.dtype} #{case.number}")
+        _judge(entry, case, differences, tally)
+    gc.collect()
+    if wick.live_handles() != handles:
+        tally.fail(Failure(entry.name, "run", "all samples", f"leaked {wick.live_handles() - handles} handles"))
+    return tally
