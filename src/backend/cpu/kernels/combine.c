@@ -1,0 +1,45 @@
+/* The combining kernels of one instruction set, for each compute type. */
+#include "backend/cpu/kernels/combine.h"
+#include <math.h>
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+/* For a function that is called with a constant combiner, and so loses its branches. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+#define TYPED(name) name##_f32
+#define ELEMENT float
+#define ARITHMETIC float
+#define LOWEST (-INFINITY)
+#define HIGHEST INFINITY
+#include "backend/cpu/kernels/combine_typed.h"
+
+#define TYPED(name) name##_f64
+#define ELEMENT double
+#define ARITHMETIC double
+#define LOWEST (-INFINITY)
+#define HIGHEST INFINITY
+#include "backend/cpu/kernels/combine_typed.h"
+
+#define TYPED(name) name##_i64
+#define ELEMENT int64_t
+#define ARITHMETIC uint64_t
+#define LOWEST INT64_MIN
+#define HIGHEST INT64_MAX
+#include "backend/cpu/kernels/combine_typed.h"
+
+#define TYPED(name) name##_u64
+#define ELEMENT uint64_t
+#define ARITHMETIC uint64_t
+#define LOWEST 0
+#define HIGHEST UINT64_MAX
+#include "backend/cpu/kernels/combine_typed.h"
+
+const combine_kernel_table ISA_NAME(combine_table) = {&kernels_f32, &kernels_f64, &kernels_i64, &kernels_u64};

@@ -1,0 +1,199 @@
+/* The kernels of combine.h for one compute type. combine.c includes this once for each, having defined ELEMENT, the
+ * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, and TYPED to tell names apart. */
+
+#define VECTOR TYPED(vector)
+#define LANES ((int)(VECTOR_BYTES / sizeof(ELEMENT)))
+typedef ELEMENT VECTOR __attribute__((vector_size(VECTOR_BYTES)));
+
+SPECIALIZED bool TYPED(is_nan)(ELEMENT x) { return x != x; } /* NOLINT(misc-redundant-expression) */
+
+SPECIALIZED ELEMENT TYPED(identity)(combiner how) {
+    return how == COMBINE_SUM ? 0 : how == COMBINE_PRODUCT ? 1 : how == COMBINE_MAX ? LOWEST : HIGHEST;
+}
+
+/* Whether `kept` stays the extreme when `other` comes after it. */
+SPECIALIZED bool TYPED(holds)(combiner how, ELEMENT kept, ELEMENT other) {
+    return (how == COMBINE_MAX ? kept >= other : kept <= other) | TYPED(is_nan)(kept);
+}
+
+SPECIALIZED ELEMENT TYPED(combine)(combiner how, ELEMENT a, ELEMENT b) {
+    if (how == COMBINE_SUM) return (ELEMENT)((ARITHMETIC)a + (ARITHMETIC)b);
+    if (how == COMBINE_PRODUCT) return (ELEMENT)((ARITHMETIC)a * (ARITHMETIC)b);
+    return TYPED(holds)(how, a, b) ? a : b;
+}
+
+SPECIALIZED VECTOR TYPED(combine_lanes)(combiner how, VECTOR a, VECTOR b) {
+    typedef ARITHMETIC wrapping __attribute__((vector_size(VECTOR_BYTES)));
+    if (how == COMBINE_SUM) return (VECTOR)((wrapping)a + (wrapping)b);
+    if (how == COMBINE_PRODUCT) return (VECTOR)((wrapping)a * (wrapping)b);
+    typedef __typeof__(a < b) mask;
+    mask take = (how == COMBINE_MAX ? a < b : a > b) | (b != b); /* NOLINT(misc-redundant-expression): finds NaN */
+    return (VECTOR)(((mask)b & take) | ((mask)a & ~take));
+}
+
+SPECIALIZED VECTOR TYPED(load)(const ELEMENT *values) {
+    VECTOR lanes;
+    memcpy(&lanes, values, sizeof lanes);
+    return lanes;
+}
+
+/* Halves the lanes again and again, which is both pairwise and a short chain of instructions. */
+SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR vector) {
+    ELEMENT lanes[LANES];
+    memcpy(lanes, &vector, sizeof lanes);
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half > 0; half /= 2)
+#pragma omp simd
+        for (int i = 0; i < half; i++) lanes[i] = TYPED(combine)(how, lanes[i], lanes[i + half]);
+    return lanes[0];
+}
+
+/* Four vectors of partial results hide the latency of each step, and shorten the chains of rounding errors. */
+SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t count) {
+    ELEMENT total = TYPED(identity)(how);
+    int64_t i = 0;
+    if (count >= LANES) {
+        VECTOR a = TYPED(load)(values);
+        i = LANES;
+        if (count >= 4 * LANES) {
+            VECTOR b = TYPED(load)(values + LANES), c = TYPED(load)(values + 2 * LANES);
+            VECTOR d = TYPED(load)(values + 3 * LANES);
+            for (i = 4 * LANES; i + 4 * LANES <= count; i += 4 * LANES) {
+                a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
+                b = TYPED(combine_lanes)(how, b, TYPED(load)(values + i + LANES));
+                c = TYPED(combine_lanes)(how, c, TYPED(load)(values + i + 2 * LANES));
+                d = TYPED(combine_lanes)(how, d, TYPED(load)(values + i + 3 * LANES));
+            }
+            a = TYPED(combine_lanes)(how, TYPED(combine_lanes)(how, a, b), TYPED(combine_lanes)(how, c, d));
+        }
+        for (; i + LANES <= count; i += LANES) a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
+        total = TYPED(combine)(how, total, TYPED(fold_lanes)(how, a));
+    }
+    ELEMENT rest = TYPED(identity)(how);
+    for (int64_t left = (count - i) % LANES; left > 0; left--) rest = TYPED(combine)(how, rest, values[count - left]);
+    return TYPED(combine)(how, total, rest);
+}
+
+SPECIALIZED void TYPED(fold_each_row)(combiner how, ELEMENT *totals, const ELEMENT *values, int64_t rows,
+                                      int64_t stride, int64_t width) {
+    for (int64_t r = 0; r < rows; r++) totals[r] = TYPED(fold)(how, values + r * stride, width);
+}
+
+SPECIALIZED void TYPED(fold_each_column)(combiner how, ELEMENT *restrict totals, const ELEMENT *restrict values,
+                                         int64_t rows, int64_t stride, int64_t width) {
+    int64_t r = 0;
+    for (; r + 4 <= rows; r += 4) {
+        const ELEMENT *a = values + r * stride, *b = a + stride, *c = b + stride, *d = c + stride;
+        for (int64_t j = 0; j < width; j++) {
+            ELEMENT four = TYPED(combine)(how, TYPED(combine)(how, a[j], b[j]), TYPED(combine)(how, c[j], d[j]));
+            totals[j] = TYPED(combine)(how, totals[j], four);
+        }
+    }
+    for (; r < rows; r++)
+        for (int64_t j = 0; j < width; j++) totals[j] = TYPED(combine)(how, totals[j], values[r * stride + j]);
+}
+
+static void TYPED(start)(combiner how, void *totals, int64_t count) {
+    ELEMENT identity = TYPED(identity)(how);
+    for (int64_t i = 0; i < count; i++) ((ELEMENT *)totals)[i] = identity;
+}
+
+static void TYPED(fold_rows)(combiner how, void *totals, const void *values, int64_t rows, int64_t stride,
+                             int64_t width) {
+    if (how == COMBINE_SUM) TYPED(fold_each_row)(COMBINE_SUM, totals, values, rows, stride, width);
+    else if (how == COMBINE_PRODUCT) TYPED(fold_each_row)(COMBINE_PRODUCT, totals, values, rows, stride, width);
+    else if (how == COMBINE_MAX) TYPED(fold_each_row)(COMBINE_MAX, totals, values, rows, stride, width);
+    else TYPED(fold_each_row)(COMBINE_MIN, totals, values, rows, stride, width);
+}
+
+static void TYPED(fold_columns)(combiner how, void *totals, const void *values, int64_t rows, int64_t stride,
+                                int64_t width) {
+    if (how == COMBINE_SUM) TYPED(fold_each_column)(COMBINE_SUM, totals, values, rows, stride, width);
+    else if (how == COMBINE_PRODUCT) TYPED(fold_each_column)(COMBINE_PRODUCT, totals, values, rows, stride, width);
+    else if (how == COMBINE_MAX) TYPED(fold_each_column)(COMBINE_MAX, totals, values, rows, stride, width);
+    else TYPED(fold_each_column)(COMBINE_MIN, totals, values, rows, stride, width);
+}
+
+SPECIALIZED bool TYPED(matches)(ELEMENT value, ELEMENT wanted) {
+    return (value == wanted) | TYPED(is_nan)(value); /* a run with NaN has no other extreme */
+}
+
+static int64_t TYPED(find)(const void *values, int64_t count, const void *wanted) {
+    const ELEMENT *x = values, target = *(const ELEMENT *)wanted;
+    /* The least matching position, unlike the first, can be sought in all lanes at once. */
+    int32_t first = INT32_MAX, end = (int32_t)count;
+    for (int32_t i = 0; i < end; i++) {
+        int32_t candidate = i | (TYPED(matches)(x[i], target) ? 0 : INT32_MAX);
+        first = candidate < first ? candidate : first;
+    }
+    return first;
+}
+
+SPECIALIZED bool TYPED(replaces)(combiner how, bool latest, ELEMENT value, ELEMENT best) {
+    return latest ? TYPED(holds)(how, value, best) : !TYPED(holds)(how, best, value);
+}
+
+SPECIALIZED void TYPED(challenge_each)(combiner how, bool latest, ELEMENT *restrict best, int64_t *restrict best_at,
+                                       const ELEMENT *restrict values, int64_t position, int64_t count) {
+    for (int64_t j = 0; j < count; j++) {
+        bool wins = TYPED(replaces)(how, latest, values[j], best[j]);
+        best[j] = wins ? values[j] : best[j];
+        best_at[j] = wins ? position : best_at[j];
+    }
+}
+
+static void TYPED(challenge)(combiner how, bool latest, void *best, int64_t *best_at, const void *values,
+                             int64_t position, int64_t count) {
+    if (how == COMBINE_MAX && latest) TYPED(challenge_each)(COMBINE_MAX, true, best, best_at, values, position, count);
+    else if (how == COMBINE_MAX) TYPED(challenge_each)(COMBINE_MAX, false, best, best_at, values, position, count);
+    else if (latest) TYPED(challenge_each)(COMBINE_MIN, true, best, best_at, values, position, count);
+    else TYPED(challenge_each)(COMBINE_MIN, false, best, best_at, values, position, count);
+}
+
+static void TYPED(merge_extremes)(combiner how, void *best, int64_t *best_at, const void *values, const int64_t *at,
+                                  int64_t count) {
+    ELEMENT *kept = best;
+    const ELEMENT *x = values;
+    for (int64_t j = 0; j < count; j++) {
+        if (TYPED(holds)(how, kept[j], x[j])) continue;
+        kept[j] = x[j];
+        best_at[j] = at[j];
+    }
+}
+
+static void TYPED(scan)(combiner how, void *values, int64_t count, void *total) {
+    ELEMENT *x = values, running = *(ELEMENT *)total;
+    if (how == COMBINE_SUM)
+        for (int64_t i = 0; i < count; i++) x[i] = running = TYPED(combine)(COMBINE_SUM, running, x[i]);
+    else
+        for (int64_t i = 0; i < count; i++) x[i] = running = TYPED(combine)(COMBINE_PRODUCT, running, x[i]);
+    *(ELEMENT *)total = running;
+}
+
+static void TYPED(scan_extremes)(combiner how, void *values, int64_t *at, int64_t count, int64_t position, void *best,
+                                 int64_t *best_at) {
+    ELEMENT *x = values, running = *(ELEMENT *)best;
+    int64_t running_at = *best_at;
+    for (int64_t i = 0; i < count; i++) {
+        if (TYPED(replaces)(how, true, x[i], running)) {
+            running = x[i];
+            running_at = position + i;
+        }
+        x[i] = running;
+        at[i] = running_at;
+    }
+    *(ELEMENT *)best = running;
+    *best_at = running_at;
+}
+
+static const combine_kernels TYPED(kernels) = {TYPED(start),     TYPED(fold_rows),      TYPED(fold_columns),
+                                               TYPED(find),      TYPED(challenge),      TYPED(merge_extremes),
+                                               TYPED(scan),      TYPED(scan_extremes)};
+
+#undef VECTOR
+#undef LANES
+#undef TYPED
+#undef ELEMENT
+#undef ARITHMETIC
+#undef LOWEST
+#undef HIGHEST

@@ -1,0 +1,281 @@
+/* Reductions.
+ *
+ * The results are cut into tiles, which are runs along one kept axis, and the positions to combine into segments. A task
+ * combines one segment for some tiles, in one of two ways: by rows, one result after the other, where the combined axis
+ * is the inner one in memory; or by columns, a tile's results side by side. The segments' partial results are then
+ * combined pairwise. Every cut depends on sizes and strides alone, so the number of threads changes nothing. */
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/kernels/combine.h"
+#include "backend/cpu/reader.h"
+#include "base/memory.h"
+#include "base/parallel.h"
+#include <string.h>
+
+enum {
+    TASK_ELEMENTS = 1 << 16,
+    BLOCK = 2048,       /* the most values that a kernel gets at once, and the widest tile */
+    SHORT_RUN = 256,    /* shorter runs are gathered into blocks */
+    ROW_BLOCKS = 2 * TASK_ELEMENTS / SHORT_RUN + 1, /* of a segment: of any two in a row, one is not short */
+    COLUMN_GROUP = 64,  /* rows that are summed apart before they join the total */
+    FEWEST_ROWS = 128,  /* in a segment by columns, so that the partial results stay few */
+    MOST_ROWS = 4096,   /* likewise, so that rounding errors stay small */
+    NARROWEST_TILE = 8, /* that is worth combining by columns */
+    SHORTEST_ROW = 8,   /* that is worth combining by rows */
+};
+
+typedef struct {
+    const reduce_job *job;
+    const combine_kernels *kernels;
+    reader input;
+    int size; /* of the compute type */
+    bool by_columns;
+    axis_group kept, combined; /* each without its run */
+    group_axis tile_run, combined_run;
+    int64_t tile_width, tiles_in_run, tiles, tiles_in_task, tasks_in_segment;
+    int64_t positions, segment_length, segments, results;
+    char *partials; /* (segments, results), if there are several segments */
+    int64_t *partial_indices;
+} reduction;
+
+typedef struct {
+    int64_t width, first_result, offsets[GROUP_OPERANDS];
+} tile;
+
+typedef struct {
+    uint64_t totals[BLOCK], loaded[BLOCK], subtotals[BLOCK];
+    int64_t indices[BLOCK], block_starts[ROW_BLOCKS];
+} workspace;
+
+static tile tile_at(const reduction *r, int64_t number) {
+    int64_t run = number / r->tiles_in_run, start = number % r->tiles_in_run * r->tile_width;
+    tile t = {smaller(r->tile_width, r->tile_run.size - start), run * r->tile_run.size + start, {0}};
+    group_offsets(&r->kept, run, t.offsets);
+    for (int v = 0; v < GROUP_OPERANDS; v++) t.offsets[v] += start * r->tile_run.strides[v];
+    return t;
+}
+
+/* The input's offset for a position among the combined axes. Shortens `*count` to what is left of its run. */
+static int64_t locate(const reduction *r, int64_t position, int64_t *count) {
+    int64_t run = r->combined.rank ? position / r->combined_run.size : 0, at = position - run * r->combined_run.size;
+    int64_t offsets[GROUP_OPERANDS];
+    group_offsets(&r->combined, run, offsets);
+    *count = smaller(*count, r->combined_run.size - at);
+    return offsets[GROUP_IN] + at * r->combined_run.strides[GROUP_IN];
+}
+
+/* ---- By rows ---- */
+
+/* The next block of the row at `base`, from `position` but not past `end`. Sets its length. */
+static const void *load_block(const reduction *r, int64_t base, int64_t position, int64_t end, workspace *space,
+                              int64_t *length) {
+    int64_t wanted = smaller(BLOCK, end - position), stride = r->combined_run.strides[GROUP_IN];
+    *length = wanted;
+    int64_t offset = base + locate(r, position, length);
+    if (*length == wanted || r->combined_run.size >= SHORT_RUN)
+        return borrow_run(&r->input, space->loaded, offset, stride, *length);
+    for (int64_t done = 0, piece; done < wanted; done += piece) {
+        piece = wanted - done;
+        offset = base + locate(r, position + done, &piece);
+        read_run(&r->input, (char *)space->loaded + done * r->size, offset, stride, piece);
+    }
+    *length = wanted;
+    return space->loaded;
+}
+
+/* Combines each block, and then the blocks' results. An extreme's position is sought in the winning block alone. */
+static void combine_row(const reduction *r, int64_t base, int64_t start, int64_t end, workspace *space, int64_t slot) {
+    combiner how = r->job->combine;
+    char *total = (char *)space->totals + slot * r->size;
+    int64_t blocks = 0;
+    for (int64_t position = start, length; position < end; position += length, blocks++) {
+        const void *values = load_block(r, base, position, end, space, &length);
+        r->kernels->fold_rows(how, (char *)space->subtotals + blocks * r->size, values, 1, 0, length);
+        space->block_starts[blocks] = position;
+    }
+    r->kernels->fold_rows(how, total, space->subtotals, 1, 0, blocks);
+    if (!r->job->indices) return;
+
+    int64_t position = space->block_starts[r->kernels->find(space->subtotals, blocks, total)], length;
+    const char *values = load_block(r, base, position, end, space, &length);
+    int64_t found = r->kernels->find(values, length, total);
+    memcpy(total, values + found * r->size, r->size); /* with its own sign, if it is a zero */
+    space->indices[slot] = position + found;
+}
+
+static void combine_by_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
+    int64_t base = t->offsets[GROUP_IN], stride = r->tile_run.strides[GROUP_IN];
+    bool one_block = r->combined.rank == 0 && r->positions <= BLOCK;
+    if (one_block && !r->job->indices && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN])) {
+        r->kernels->fold_rows(r->job->combine, space->totals, element_at(r->job->in, base), t->width, stride, end);
+        return;
+    }
+    for (int64_t i = 0; i < t->width; i++) combine_row(r, base + i * stride, start, end, space, i);
+}
+
+/* ---- By columns ---- */
+
+/* Combines the tile's rows at positions `start` to `end` into `totals`. */
+static void add_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space, void *totals) {
+    int64_t across = r->tile_run.strides[GROUP_IN], down = r->combined_run.strides[GROUP_IN];
+    bool in_place = reads_in_place(&r->input, across);
+    for (int64_t position = start, rows; position < end; position += rows) {
+        rows = in_place ? end - position : smaller(end - position, BLOCK / t->width);
+        int64_t offset = t->offsets[GROUP_IN] + locate(r, position, &rows);
+        if (in_place) {
+            r->kernels->fold_columns(r->job->combine, totals, element_at(r->job->in, offset), rows, down, t->width);
+            continue;
+        }
+        int64_t pieces = down == across * t->width ? 1 : rows, length = rows / pieces * t->width;
+        for (int64_t i = 0; i < pieces; i++)
+            read_run(&r->input, (char *)space->loaded + i * length * r->size, offset + i * down, across, length);
+        r->kernels->fold_columns(r->job->combine, totals, space->loaded, rows, t->width, t->width);
+    }
+}
+
+static void find_extremes_by_columns(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
+    for (int64_t j = 0; j < t->width; j++) space->indices[j] = start;
+    for (int64_t position = start, rows = 1; position < end; position++) {
+        int64_t offset = t->offsets[GROUP_IN] + locate(r, position, &rows);
+        const void *row = borrow_run(&r->input, space->loaded, offset, r->tile_run.strides[GROUP_IN], t->width);
+        r->kernels->challenge(r->job->combine, false, space->totals, space->indices, row, position, t->width);
+    }
+}
+
+static void combine_by_columns(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
+    combiner how = r->job->combine;
+    r->kernels->start(how, space->totals, t->width);
+    if (r->job->indices) {
+        find_extremes_by_columns(r, t, start, end, space);
+        return;
+    }
+    add_rows(r, t, start, smaller(end, start + COLUMN_GROUP), space, space->totals);
+    for (int64_t position = start + COLUMN_GROUP; position < end; position += COLUMN_GROUP) {
+        r->kernels->start(how, space->subtotals, t->width);
+        add_rows(r, t, position, smaller(end, position + COLUMN_GROUP), space, space->subtotals);
+        r->kernels->fold_columns(how, space->totals, space->subtotals, 1, 0, t->width);
+    }
+}
+
+/* ---- Tasks ---- */
+
+static void store_tile(const reduction *r, const tile *t, const void *totals, const int64_t *indices) {
+    const view *out = r->job->out, *positions = r->job->indices;
+    if (out)
+        cpu_convert(element_at(out, t->offsets[GROUP_OUT]), out->dtype, r->tile_run.strides[GROUP_OUT], totals,
+                    r->input.compute, 1, t->width);
+    if (positions)
+        cpu_convert(element_at(positions, t->offsets[GROUP_INDICES]), WK_I64, r->tile_run.strides[GROUP_INDICES],
+                    indices, WK_I64, 1, t->width);
+}
+
+static void reduce_task(void *context, int64_t task, void *scratch) {
+    const reduction *r = context;
+    workspace *space = scratch;
+    int64_t segment = task / r->tasks_in_segment, first = task % r->tasks_in_segment * r->tiles_in_task;
+    int64_t start = segment * r->segment_length, end = smaller(r->positions, start + r->segment_length);
+    for (int64_t number = first; number < smaller(r->tiles, first + r->tiles_in_task); number++) {
+        tile t = tile_at(r, number);
+        if (r->by_columns) combine_by_columns(r, &t, start, end, space);
+        else combine_by_rows(r, &t, start, end, space);
+        if (r->segments == 1) {
+            store_tile(r, &t, space->totals, space->indices);
+            continue;
+        }
+        int64_t slot = segment * r->results + t.first_result;
+        memcpy(r->partials + slot * r->size, space->totals, t.width * r->size);
+        if (r->job->indices) memcpy(r->partial_indices + slot, space->indices, t.width * sizeof(int64_t));
+    }
+}
+
+static void combine_segments(const reduction *r) {
+    combiner how = r->job->combine;
+    for (int64_t gap = 1; gap < r->segments; gap *= 2) {
+        for (int64_t segment = 0; segment + gap < r->segments; segment += 2 * gap) {
+            int64_t to = segment * r->results, from = (segment + gap) * r->results;
+            char *totals = r->partials + to * r->size, *values = r->partials + from * r->size;
+            if (!r->job->indices) r->kernels->fold_columns(how, totals, values, 1, 0, r->results);
+            else
+                r->kernels->merge_extremes(how, totals, r->partial_indices + to, values, r->partial_indices + from,
+                                           r->results);
+        }
+    }
+    for (int64_t number = 0; number < r->tiles; number++) {
+        tile t = tile_at(r, number);
+        store_tile(r, &t, r->partials + t.first_result * r->size,
+                   r->job->indices ? r->partial_indices + t.first_result : NULL);
+    }
+}
+
+/* ---- Planning ---- */
+
+/* The group's innermost axis or, if that is shorter than `enough`, its longest; -1 if it has none. */
+static int axis_for_runs(const axis_group *group, int64_t enough) {
+    int chosen = group->rank - 1;
+    if (chosen < 0 || group->axes[chosen].size >= enough) return chosen;
+    for (int i = group->rank - 2; i >= 0; i--)
+        if (group->axes[i].size > group->axes[chosen].size) chosen = i;
+    return chosen;
+}
+
+static bool suits_columns(const reduction *r) {
+    int64_t across = r->tile_run.strides[GROUP_IN], down = r->combined_run.strides[GROUP_IN];
+    if (r->positions == 0) return true;
+    if (r->tile_run.size < NARROWEST_TILE) return false;
+    return r->combined_run.size < SHORTEST_ROW || (across != 0 && (across < down || down == 0));
+}
+
+static void choose_axes(reduction *r) {
+    const reduce_job *job = r->job;
+    const view *result = job->out ? job->out : job->indices;
+    unsigned combined = 0;
+    for (int i = 0; i < result->rank; i++) combined |= (unsigned)(result->shape[i] == 1) << i;
+    group_axes(&r->kept, (const view *[]){job->in, job->out, job->indices}, ~combined, true);
+    group_axes(&r->combined, (const view *[]){job->in, NULL, NULL}, combined, !job->indices);
+    r->results = r->kept.count;
+    r->positions = r->combined.count;
+    if (r->positions == 0) r->combined.rank = 0;
+    r->tile_run = group_take(&r->kept, axis_for_runs(&r->kept, NARROWEST_TILE));
+    /* Positions count in row-major order only if the run is the last axis. */
+    r->combined_run =
+        group_take(&r->combined, job->indices ? r->combined.rank - 1 : axis_for_runs(&r->combined, SHORTEST_ROW));
+    r->by_columns = suits_columns(r);
+}
+
+static void cut_into_tasks(reduction *r) {
+    int64_t positions = larger(r->positions, 1);
+    if (r->by_columns) {
+        r->tile_width = smaller(r->tile_run.size, BLOCK);
+        r->segment_length = smaller(MOST_ROWS, larger(FEWEST_ROWS, TASK_ELEMENTS / r->tile_width));
+    } else {
+        r->tile_width = smaller(smaller(r->tile_run.size, BLOCK), divide_up(TASK_ELEMENTS, positions));
+        r->segment_length = TASK_ELEMENTS;
+    }
+    r->segments = divide_up(positions, r->segment_length);
+    r->tiles_in_run = divide_up(r->tile_run.size, r->tile_width);
+    r->tiles = r->kept.count * r->tiles_in_run;
+    r->tiles_in_task = divide_up(TASK_ELEMENTS, r->tile_width * smaller(positions, r->segment_length));
+    r->tasks_in_segment = divide_up(r->tiles, r->tiles_in_task);
+}
+
+status cpu_reduce(device *self, const reduce_job *job) {
+    (void)self;
+    reduction r;
+    r.job = job;
+    r.input = (reader){job->in, job->dtype, dtype_compute(job->dtype)};
+    r.kernels = combine_kernels_for(r.input.compute);
+    r.size = dtype_size(r.input.compute);
+    choose_axes(&r);
+    cut_into_tasks(&r);
+    if (r.segments == 1)
+        return parallel_run(r.tasks_in_segment, sizeof(workspace), reduce_task, &r) ? STATUS_OK : STATUS_NO_MEMORY;
+
+    size_t slots = r.segments * r.results, index_bytes = job->indices ? slots * sizeof(int64_t) : 0;
+    size_t bytes = index_bytes + slots * r.size;
+    r.partial_indices = block_allocate(bytes);
+    if (!r.partial_indices) return STATUS_NO_MEMORY;
+    r.partials = (char *)r.partial_indices + index_bytes;
+    bool ran = parallel_run(r.segments * r.tasks_in_segment, sizeof(workspace), reduce_task, &r);
+    if (ran) combine_segments(&r);
+    block_free(r.partial_indices, bytes);
+    return ran ? STATUS_OK : STATUS_NO_MEMORY;
+}

@@ -1,0 +1,102 @@
+/* Running sums, products and extremes. Each line along the axis is combined in order, by one task: a line at a time, or
+ * many side by side where another axis is the inner one in memory. */
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/kernels/combine.h"
+#include "backend/cpu/reader.h"
+#include "base/parallel.h"
+
+enum { TASK_ELEMENTS = 1 << 15, BLOCK = 512, NARROWEST_TILE = 8 };
+
+typedef struct {
+    const scan_job *job;
+    const combine_kernels *kernels;
+    reader input;
+    bool extremes, side_by_side;
+    axis_group others;
+    group_axis along, across;
+    int64_t tiles_in_run, tiles, tiles_in_task; /* a tile is one line, or up to BLOCK side by side */
+} scanning;
+
+typedef struct {
+    uint64_t totals[BLOCK], loaded[BLOCK];
+    int64_t indices[BLOCK];
+} workspace;
+
+static void advance(int64_t offsets[GROUP_OPERANDS], const group_axis *axis, int64_t steps) {
+    for (int v = 0; v < GROUP_OPERANDS; v++) offsets[v] += steps * axis->strides[v];
+}
+
+static void store_run(const scanning *s, const int64_t offsets[GROUP_OPERANDS], const group_axis *axis,
+                      const workspace *space, int64_t count) {
+    const view *out = s->job->out, *indices = s->job->indices;
+    cpu_convert(element_at(out, offsets[GROUP_OUT]), out->dtype, axis->strides[GROUP_OUT], space->totals,
+                s->input.compute, 1, count);
+    if (indices)
+        cpu_convert(element_at(indices, offsets[GROUP_INDICES]), WK_I64, axis->strides[GROUP_INDICES], space->indices,
+                    WK_I64, 1, count);
+}
+
+static void scan_line(const scanning *s, int64_t offsets[GROUP_OPERANDS], workspace *space) {
+    combiner how = s->job->combine;
+    void *total = space->loaded;
+    int64_t best_at = 0;
+    s->kernels->start(how, total, 1);
+    for (int64_t position = 0; position < s->along.size; position += BLOCK) {
+        int64_t count = smaller(BLOCK, s->along.size - position);
+        read_run(&s->input, space->totals, offsets[GROUP_IN], s->along.strides[GROUP_IN], count);
+        if (s->extremes) s->kernels->scan_extremes(how, space->totals, space->indices, count, position, total, &best_at);
+        else s->kernels->scan(how, space->totals, count, total);
+        store_run(s, offsets, &s->along, space, count);
+        advance(offsets, &s->along, count);
+    }
+}
+
+static void scan_side_by_side(const scanning *s, int64_t offsets[GROUP_OPERANDS], int64_t width, workspace *space) {
+    combiner how = s->job->combine;
+    s->kernels->start(how, space->totals, width);
+    for (int64_t position = 0; position < s->along.size; position++) {
+        const void *row = borrow_run(&s->input, space->loaded, offsets[GROUP_IN], s->across.strides[GROUP_IN], width);
+        if (s->extremes) s->kernels->challenge(how, true, space->totals, space->indices, row, position, width);
+        else s->kernels->fold_columns(how, space->totals, row, 1, 0, width);
+        store_run(s, offsets, &s->across, space, width);
+        advance(offsets, &s->along, 1);
+    }
+}
+
+static void scan_task(void *context, int64_t task, void *scratch) {
+    const scanning *s = context;
+    for (int64_t tile = task * s->tiles_in_task; tile < smaller(s->tiles, (task + 1) * s->tiles_in_task); tile++) {
+        int64_t offsets[GROUP_OPERANDS], start = tile % s->tiles_in_run * BLOCK;
+        group_offsets(&s->others, tile / s->tiles_in_run, offsets);
+        advance(offsets, &s->across, start);
+        if (s->side_by_side) scan_side_by_side(s, offsets, smaller(BLOCK, s->across.size - start), scratch);
+        else scan_line(s, offsets, scratch);
+    }
+}
+
+static bool suits_side_by_side(const scanning *s) {
+    if (s->others.rank == 0) return false;
+    const group_axis *inner = &s->others.axes[s->others.rank - 1];
+    return inner->size >= NARROWEST_TILE &&
+           (inner->strides[GROUP_OUT] < s->along.strides[GROUP_OUT] || s->along.size < NARROWEST_TILE);
+}
+
+status cpu_scan(device *self, const scan_job *job) {
+    (void)self;
+    const view *views[] = {job->in, job->out, job->indices};
+    wk_dtype dtype = job->out->dtype;
+    scanning s = {.job = job, .extremes = job->combine == COMBINE_MAX || job->combine == COMBINE_MIN};
+    /* A running total cannot be pairwise, so that of f32 is kept in f64, as in PyTorch. */
+    s.input = (reader){job->in, dtype, dtype == WK_F32 && !s.extremes ? WK_F64 : dtype_compute(dtype)};
+    s.kernels = combine_kernels_for(s.input.compute);
+    group_axes(&s.others, views, 1u << job->axis, false);
+    s.along = group_take(&s.others, s.others.rank - 1);
+    group_axes(&s.others, views, ~(1u << job->axis), true);
+    s.side_by_side = suits_side_by_side(&s);
+    s.across = group_take(&s.others, s.side_by_side ? s.others.rank - 1 : -1);
+    s.tiles_in_run = divide_up(s.across.size, BLOCK);
+    s.tiles = s.others.count * s.tiles_in_run;
+    s.tiles_in_task = divide_up(TASK_ELEMENTS, s.along.size * smaller(s.across.size, BLOCK));
+    bool ran = parallel_run(divide_up(s.tiles, s.tiles_in_task), sizeof(workspace), scan_task, &s);
+    return ran ? STATUS_OK : STATUS_NO_MEMORY;
+}

@@ -1,0 +1,74 @@
+/* Sorting entries: by counting ranks if they are very few, by merging if they are few, and else by radix. */
+#include "backend/cpu/sort_entries.h"
+#include "base/integers.h"
+
+enum { RANKED_RUN = 8, MERGED_PER_DIGIT = 16, DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS };
+
+/* An entry's place is the number of entries that go before it. That takes no branch on the data. */
+static void sort_by_rank(sort_entry *to, const sort_entry *from, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        int64_t place = 0;
+        for (int64_t j = 0; j < count; j++) place += (from[j].key < from[i].key) | ((from[j].key == from[i].key) & (j < i));
+        to[place] = from[i];
+    }
+}
+
+static void merge(sort_entry *to, const sort_entry *from, int64_t middle, int64_t count) {
+    int64_t left = 0, right = middle;
+    while (left < middle && right < count) {
+        bool take_right = from[right].key < from[left].key;
+        *to++ = from[take_right ? right : left];
+        right += take_right;
+        left += !take_right;
+    }
+    while (left < middle) *to++ = from[left++];
+    while (right < count) *to++ = from[right++];
+}
+
+static void exchange(sort_entry **a, sort_entry **b) {
+    sort_entry *first = *a;
+    *a = *b;
+    *b = first;
+}
+
+static sort_entry *sort_by_merging(sort_entry *entries, sort_entry *spare, int64_t count) {
+    for (int64_t i = 0; i < count; i += RANKED_RUN) sort_by_rank(spare + i, entries + i, smaller(RANKED_RUN, count - i));
+    for (int64_t run = RANKED_RUN; run < count; run *= 2) {
+        exchange(&entries, &spare);
+        for (int64_t i = 0; i < count; i += 2 * run)
+            merge(spare + i, entries + i, smaller(run, count - i), smaller(2 * run, count - i));
+    }
+    return spare;
+}
+
+static void sort_by_digit(sort_entry *to, const sort_entry *from, int64_t count, uint64_t lowest, int shift) {
+    int64_t places[DIGIT_VALUES] = {0};
+    for (int64_t i = 0; i < count; i++) places[((from[i].key - lowest) >> shift) % DIGIT_VALUES]++;
+    for (int64_t digit = 0, start = 0; digit < DIGIT_VALUES; digit++) {
+        int64_t size = places[digit];
+        places[digit] = start;
+        start += size;
+    }
+    for (int64_t i = 0; i < count; i++) to[places[((from[i].key - lowest) >> shift) % DIGIT_VALUES]++] = from[i];
+}
+
+sort_entry *sort_entries(sort_entry *entries, sort_entry *spare, int64_t count) {
+    if (count <= MERGED_PER_DIGIT) return sort_by_merging(entries, spare, count);
+
+    /* Counted from the lowest key, small integers and narrow floats differ in few digits. Only those are sorted by. */
+    uint64_t lowest = UINT64_MAX, used_bits = 0;
+    for (int64_t i = 0; i < count; i++) lowest = entries[i].key < lowest ? entries[i].key : lowest;
+    for (int64_t i = 0; i < count; i++) used_bits |= entries[i].key - lowest;
+    int shifts[64 / DIGIT_BITS], digits = 0;
+    for (int shift = 0; shift < 64; shift += DIGIT_BITS) {
+        while (shift < 64 && !(used_bits >> shift & 1)) shift++;
+        if (shift < 64) shifts[digits++] = shift;
+    }
+    if (count <= MERGED_PER_DIGIT * digits) return sort_by_merging(entries, spare, count);
+
+    for (int i = 0; i < digits; i++) {
+        sort_by_digit(spare, entries, count, lowest, shifts[i]);
+        exchange(&entries, &spare);
+    }
+    return entries;
+}
