@@ -18,7 +18,7 @@ typedef struct {
     wk_tensor *var, *mean;
 } wk_moments;
 
-/** The sum, which is 0 for no elements. Bools and integers give i64, but u64 gives u64.
+/** The sum, which is 0 for no elements. Bools and integers give i64, and wrap.
  * Defaults: dim=None, keepdim=False */
 WK_API wk_tensor *wk_sum(const wk_tensor *input, wk_dims dim, bool keepdim);
 

@@ -28,3 +28,6 @@ bool op_generator(op_call *call, const wk_generator *generator);
 
 /* A new tensor on the call's device, filled by one draw. `dtype` is u64 for RANDOM_BITS, and else f32 or f64. */
 wk_tensor *op_draw(op_call *call, wk_generator *generator, random_kind kind, wk_dtype dtype, const wk_dims *shape);
+
+/* Refuses a dtype that is not a float; `what` names its owner. */
+bool op_random_float(op_call *call, const char *what, wk_dtype dtype);

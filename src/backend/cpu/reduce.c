@@ -1,8 +1,8 @@
 /* Reductions.
  *
- * The results are cut into tiles, which are runs along one kept axis, and the positions to combine into segments. A task
- * combines one segment for some tiles, in one of two ways: by rows, one result after the other, where the combined axis
- * is the inner one in memory; or by columns, a tile's results side by side. The segments' partial results are then
+ * The results are cut into tiles, which are runs along one kept axis, and the positions to combine into segments. A
+ * task combines one segment for some tiles, in one of two ways: by rows, one result after the other, where the combined
+ * axis is the inner one in memory; or by columns, a tile's results side by side. The segments' partial results are then
  * combined pairwise. Every cut depends on sizes and strides alone, so the number of threads changes nothing. */
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/kernels/combine.h"
@@ -13,14 +13,14 @@
 
 enum {
     TASK_ELEMENTS = 1 << 16,
-    BLOCK = 2048,       /* the most values that a kernel gets at once, and the widest tile */
-    SHORT_RUN = 256,    /* shorter runs are gathered into blocks */
+    BLOCK = 2048,    /* the most values that a kernel gets at once, and the widest tile */
+    SHORT_RUN = 256, /* shorter runs are gathered into blocks */
     ROW_BLOCKS = 2 * TASK_ELEMENTS / SHORT_RUN + 1, /* of a segment: of any two in a row, one is not short */
-    COLUMN_GROUP = 64,  /* rows that are summed apart before they join the total */
-    FEWEST_ROWS = 128,  /* in a segment by columns, so that the partial results stay few */
-    MOST_ROWS = 4096,   /* likewise, so that rounding errors stay small */
-    NARROWEST_TILE = 8, /* that is worth combining by columns */
-    SHORTEST_ROW = 8,   /* that is worth combining by rows */
+    COLUMN_GROUP = 64,                              /* rows that are summed apart before they join the total */
+    FEWEST_ROWS = 128,                              /* in a segment by columns, so that the partial results stay few */
+    MOST_ROWS = 4096,                               /* likewise, so that rounding errors stay small */
+    NARROWEST_TILE = 8,                             /* that is worth combining by columns */
+    SHORTEST_ROW = 8,                               /* that is worth combining by rows */
 };
 
 typedef struct {

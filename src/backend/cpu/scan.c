@@ -44,7 +44,8 @@ static void scan_line(const scanning *s, int64_t offsets[GROUP_OPERANDS], worksp
     for (int64_t position = 0; position < s->along.size; position += BLOCK) {
         int64_t count = smaller(BLOCK, s->along.size - position);
         read_run(&s->input, space->totals, offsets[GROUP_IN], s->along.strides[GROUP_IN], count);
-        if (s->extremes) s->kernels->scan_extremes(how, space->totals, space->indices, count, position, total, &best_at);
+        if (s->extremes)
+            s->kernels->scan_extremes(how, space->totals, space->indices, count, position, total, &best_at);
         else s->kernels->scan(how, space->totals, count, total);
         store_run(s, offsets, &s->along, space, count);
         advance(offsets, &s->along, count);

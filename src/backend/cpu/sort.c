@@ -50,7 +50,8 @@ static const sort_entry *order_line(const sorting *s, int64_t offset, workspace 
 /* Values are copied from the input, not rebuilt from keys, so that zeros and NaNs keep their bits. */
 static inline void copy_in_order(const sorting *s, char *to, const char *from, const sort_entry *order, size_t size) {
     int64_t to_step = s->job->out->strides[s->job->axis] * size, from_step = s->job->in->strides[s->job->axis] * size;
-    for (int64_t i = 0, count = s->wanted; i < count; i++) memcpy(to + i * to_step, from + order[i].index * from_step, size);
+    for (int64_t i = 0, count = s->wanted; i < count; i++)
+        memcpy(to + i * to_step, from + order[i].index * from_step, size);
 }
 
 static void store_line(const sorting *s, const int64_t offsets[GROUP_OPERANDS], const sort_entry *order) {
@@ -69,7 +70,8 @@ static void store_line(const sorting *s, const int64_t offsets[GROUP_OPERANDS], 
 
 static void sort_task(void *context, int64_t task, void *scratch) {
     const sorting *s = context;
-    for (int64_t line = task * s->lines_in_task; line < smaller(s->lines.count, (task + 1) * s->lines_in_task); line++) {
+    for (int64_t line = task * s->lines_in_task; line < smaller(s->lines.count, (task + 1) * s->lines_in_task);
+         line++) {
         int64_t offsets[GROUP_OPERANDS];
         group_offsets(&s->lines, line, offsets);
         store_line(s, offsets, order_line(s, offsets[GROUP_IN], scratch));

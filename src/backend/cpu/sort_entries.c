@@ -8,7 +8,8 @@ enum { RANKED_RUN = 8, MERGED_PER_DIGIT = 16, DIGIT_BITS = 8, DIGIT_VALUES = 1 <
 static void sort_by_rank(sort_entry *to, const sort_entry *from, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         int64_t place = 0;
-        for (int64_t j = 0; j < count; j++) place += (from[j].key < from[i].key) | ((from[j].key == from[i].key) & (j < i));
+        for (int64_t j = 0; j < count; j++)
+            place += (from[j].key < from[i].key) | ((from[j].key == from[i].key) & (j < i));
         to[place] = from[i];
     }
 }
@@ -32,7 +33,8 @@ static void exchange(sort_entry **a, sort_entry **b) {
 }
 
 static sort_entry *sort_by_merging(sort_entry *entries, sort_entry *spare, int64_t count) {
-    for (int64_t i = 0; i < count; i += RANKED_RUN) sort_by_rank(spare + i, entries + i, smaller(RANKED_RUN, count - i));
+    for (int64_t i = 0; i < count; i += RANKED_RUN)
+        sort_by_rank(spare + i, entries + i, smaller(RANKED_RUN, count - i));
     for (int64_t run = RANKED_RUN; run < count; run *= 2) {
         exchange(&entries, &spare);
         for (int64_t i = 0; i < count; i += 2 * run)

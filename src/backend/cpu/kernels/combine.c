@@ -19,6 +19,7 @@
 #define ARITHMETIC float
 #define LOWEST (-INFINITY)
 #define HIGHEST INFINITY
+#define IS_NAN(x) ((x) != (x))
 #include "backend/cpu/kernels/combine_typed.h"
 
 #define TYPED(name) name##_f64
@@ -26,6 +27,7 @@
 #define ARITHMETIC double
 #define LOWEST (-INFINITY)
 #define HIGHEST INFINITY
+#define IS_NAN(x) ((x) != (x))
 #include "backend/cpu/kernels/combine_typed.h"
 
 #define TYPED(name) name##_i64
@@ -33,6 +35,7 @@
 #define ARITHMETIC uint64_t
 #define LOWEST INT64_MIN
 #define HIGHEST INT64_MAX
+#define IS_NAN(x) 0
 #include "backend/cpu/kernels/combine_typed.h"
 
 #define TYPED(name) name##_u64
@@ -40,6 +43,7 @@
 #define ARITHMETIC uint64_t
 #define LOWEST 0
 #define HIGHEST UINT64_MAX
+#define IS_NAN(x) 0
 #include "backend/cpu/kernels/combine_typed.h"
 
 const combine_kernel_table ISA_NAME(combine_table) = {&kernels_f32, &kernels_f64, &kernels_i64, &kernels_u64};

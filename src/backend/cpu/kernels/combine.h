@@ -41,5 +41,8 @@ ISA_DECLARE(combine_kernel_table, combine_table);
 
 static inline const combine_kernels *combine_kernels_for(wk_dtype compute) {
     const combine_kernel_table *table = ISA_PICK(combine_table);
-    return compute == WK_F32 ? table->f32 : compute == WK_F64 ? table->f64 : compute == WK_I64 ? table->i64 : table->u64;
+    return compute == WK_F32   ? table->f32
+           : compute == WK_F64 ? table->f64
+           : compute == WK_I64 ? table->i64
+                               : table->u64;
 }

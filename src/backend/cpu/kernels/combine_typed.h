@@ -1,11 +1,9 @@
 /* The kernels of combine.h for one compute type. combine.c includes this once for each, having defined ELEMENT, the
- * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, and TYPED to tell names apart. */
+ * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, IS_NAN, and TYPED to tell names apart. */
 
 #define VECTOR TYPED(vector)
 #define LANES ((int)(VECTOR_BYTES / sizeof(ELEMENT)))
 typedef ELEMENT VECTOR __attribute__((vector_size(VECTOR_BYTES)));
-
-SPECIALIZED bool TYPED(is_nan)(ELEMENT x) { return x != x; } /* NOLINT(misc-redundant-expression) */
 
 SPECIALIZED ELEMENT TYPED(identity)(combiner how) {
     return how == COMBINE_SUM ? 0 : how == COMBINE_PRODUCT ? 1 : how == COMBINE_MAX ? LOWEST : HIGHEST;
@@ -13,7 +11,7 @@ SPECIALIZED ELEMENT TYPED(identity)(combiner how) {
 
 /* Whether `kept` stays the extreme when `other` comes after it. */
 SPECIALIZED bool TYPED(holds)(combiner how, ELEMENT kept, ELEMENT other) {
-    return (how == COMBINE_MAX ? kept >= other : kept <= other) | TYPED(is_nan)(kept);
+    return (how == COMBINE_MAX ? kept >= other : kept <= other) | IS_NAN(kept);
 }
 
 SPECIALIZED ELEMENT TYPED(combine)(combiner how, ELEMENT a, ELEMENT b) {
@@ -27,7 +25,7 @@ SPECIALIZED VECTOR TYPED(combine_lanes)(combiner how, VECTOR a, VECTOR b) {
     if (how == COMBINE_SUM) return (VECTOR)((wrapping)a + (wrapping)b);
     if (how == COMBINE_PRODUCT) return (VECTOR)((wrapping)a * (wrapping)b);
     typedef __typeof__(a < b) mask;
-    mask take = (how == COMBINE_MAX ? a < b : a > b) | (b != b); /* NOLINT(misc-redundant-expression): finds NaN */
+    mask take = (how == COMBINE_MAX ? a < b : a > b) | IS_NAN(b);
     return (VECTOR)(((mask)b & take) | ((mask)a & ~take));
 }
 
@@ -115,7 +113,7 @@ static void TYPED(fold_columns)(combiner how, void *totals, const void *values, 
 }
 
 SPECIALIZED bool TYPED(matches)(ELEMENT value, ELEMENT wanted) {
-    return (value == wanted) | TYPED(is_nan)(value); /* a run with NaN has no other extreme */
+    return (value == wanted) | IS_NAN(value); /* a run with NaN has no other extreme */
 }
 
 static int64_t TYPED(find)(const void *values, int64_t count, const void *wanted) {
@@ -186,12 +184,13 @@ static void TYPED(scan_extremes)(combiner how, void *values, int64_t *at, int64_
     *best_at = running_at;
 }
 
-static const combine_kernels TYPED(kernels) = {TYPED(start),     TYPED(fold_rows),      TYPED(fold_columns),
-                                               TYPED(find),      TYPED(challenge),      TYPED(merge_extremes),
-                                               TYPED(scan),      TYPED(scan_extremes)};
+static const combine_kernels TYPED(kernels) = {TYPED(start), TYPED(fold_rows),    TYPED(fold_columns),
+                                               TYPED(find),  TYPED(challenge),    TYPED(merge_extremes),
+                                               TYPED(scan),  TYPED(scan_extremes)};
 
 #undef VECTOR
 #undef LANES
+#undef IS_NAN
 #undef TYPED
 #undef ELEMENT
 #undef ARITHMETIC
