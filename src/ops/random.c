@@ -43,28 +43,28 @@ static wk_tensor *standard_like(const char *name, random_kind kind, const wk_ten
                                   where ? where : device_handle(call.device)));
 }
 
-wk_tensor *wk_rand(wk_dims size, wk_dtype dtype, const wk_device *device) {
-    return standard("rand", RANDOM_UNIFORM, &size, NULL, dtype, device);
+wk_tensor *wk_rand(wk_dims size, wk_dtype dtype, const wk_device *where) {
+    return standard("rand", RANDOM_UNIFORM, &size, NULL, dtype, where);
 }
 
-wk_tensor *wk_rand_with(wk_dims size, wk_generator *generator, wk_dtype dtype, const wk_device *device) {
-    return standard("rand", RANDOM_UNIFORM, &size, generator, dtype, device);
+wk_tensor *wk_rand_with(wk_dims size, wk_generator *generator, wk_dtype dtype, const wk_device *where) {
+    return standard("rand", RANDOM_UNIFORM, &size, generator, dtype, where);
 }
 
-wk_tensor *wk_rand_like(const wk_tensor *input, wk_dtype dtype, const wk_device *device) {
-    return standard_like("rand_like", RANDOM_UNIFORM, input, dtype, device);
+wk_tensor *wk_rand_like(const wk_tensor *input, wk_dtype dtype, const wk_device *where) {
+    return standard_like("rand_like", RANDOM_UNIFORM, input, dtype, where);
 }
 
-wk_tensor *wk_randn(wk_dims size, wk_dtype dtype, const wk_device *device) {
-    return standard("randn", RANDOM_NORMAL, &size, NULL, dtype, device);
+wk_tensor *wk_randn(wk_dims size, wk_dtype dtype, const wk_device *where) {
+    return standard("randn", RANDOM_NORMAL, &size, NULL, dtype, where);
 }
 
-wk_tensor *wk_randn_with(wk_dims size, wk_generator *generator, wk_dtype dtype, const wk_device *device) {
-    return standard("randn", RANDOM_NORMAL, &size, generator, dtype, device);
+wk_tensor *wk_randn_with(wk_dims size, wk_generator *generator, wk_dtype dtype, const wk_device *where) {
+    return standard("randn", RANDOM_NORMAL, &size, generator, dtype, where);
 }
 
-wk_tensor *wk_randn_like(const wk_tensor *input, wk_dtype dtype, const wk_device *device) {
-    return standard_like("randn_like", RANDOM_NORMAL, input, dtype, device);
+wk_tensor *wk_randn_like(const wk_tensor *input, wk_dtype dtype, const wk_device *where) {
+    return standard_like("randn_like", RANDOM_NORMAL, input, dtype, where);
 }
 
 /* Refuses a dtype that lacks some integer from `first` to `last`. */
@@ -84,9 +84,9 @@ static bool holds_integers(op_call *call, wk_dtype dtype, int64_t first, int64_t
 }
 
 wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims size, wk_generator *generator, wk_dtype dtype,
-                      const wk_device *device) {
+                      const wk_device *where) {
     op_call call;
-    if (!op_begin_on(&call, "randint", device) || !op_generator(&call, generator) || !op_dims(&call, &size, "size") ||
+    if (!op_begin_on(&call, "randint", where) || !op_generator(&call, generator) || !op_dims(&call, &size, "size") ||
         !op_dtype(&call, &dtype, WK_I64))
         return op_end(&call, NULL);
     if (low >= high)
@@ -99,9 +99,9 @@ wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims size, wk_generator *gen
     return op_end(&call, wk_cast(low ? wk_add(offsets, wk_int(low)) : offsets, dtype));
 }
 
-wk_tensor *wk_randperm(int64_t n, wk_generator *generator, wk_dtype dtype, const wk_device *device) {
+wk_tensor *wk_randperm(int64_t n, wk_generator *generator, wk_dtype dtype, const wk_device *where) {
     op_call call;
-    if (!op_begin_on(&call, "randperm", device) || !op_generator(&call, generator) || !op_dtype(&call, &dtype, WK_I64))
+    if (!op_begin_on(&call, "randperm", where) || !op_generator(&call, generator) || !op_dtype(&call, &dtype, WK_I64))
         return op_end(&call, NULL);
     if (n < 0) return op_refuse(&call, WK_ERROR_ARGUMENT, "n is %" PRId64 " but must not be negative", n);
     if (!holds_integers(&call, dtype, 0, n - 1)) return op_end(&call, NULL);

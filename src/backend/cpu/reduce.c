@@ -56,7 +56,8 @@ static tile tile_at(const reduction *r, int64_t number) {
 
 /* The input's offset for a position among the combined axes. Shortens `*count` to what is left of its run. */
 static int64_t locate(const reduction *r, int64_t position, int64_t *count) {
-    int64_t run = r->combined.rank ? position / r->combined_run.size : 0, at = position - run * r->combined_run.size;
+    int64_t run = r->combined.count > 1 ? position / r->combined_run.size : 0,
+            at = position - run * r->combined_run.size;
     int64_t offsets[GROUP_OPERANDS];
     group_offsets(&r->combined, run, offsets);
     *count = smaller(*count, r->combined_run.size - at);
@@ -104,7 +105,7 @@ static void combine_row(const reduction *r, int64_t base, int64_t start, int64_t
 
 static void combine_by_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
     int64_t base = t->offsets[GROUP_IN], stride = r->tile_run.strides[GROUP_IN];
-    bool one_block = r->combined.rank == 0 && r->positions <= BLOCK;
+    bool one_block = r->combined.count == 1 && r->positions <= BLOCK;
     if (one_block && !r->job->indices && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN])) {
         r->kernels->fold_rows(r->job->combine, space->totals, element_at(r->job->in, base), t->width, stride, end);
         return;
@@ -208,12 +209,12 @@ static void combine_segments(const reduction *r) {
 
 /* ---- Planning ---- */
 
-/* The group's innermost axis or, if that is shorter than `enough`, its longest; -1 if it has none. */
+/* The group's innermost axis or, if that is shorter than `enough`, its longest. */
 static int axis_for_runs(const axis_group *group, int64_t enough) {
-    int chosen = group->rank - 1;
-    if (chosen < 0 || group->axes[chosen].size >= enough) return chosen;
-    for (int i = group->rank - 2; i >= 0; i--)
-        if (group->axes[i].size > group->axes[chosen].size) chosen = i;
+    const plan *loops = &group->loops;
+    int chosen = 0;
+    for (int axis = 1; axis < loops->rank && loops->shape[0] < enough; axis++)
+        if (loops->shape[axis] > loops->shape[chosen]) chosen = axis;
     return chosen;
 }
 
@@ -229,15 +230,16 @@ static void choose_axes(reduction *r) {
     const view *result = job->out ? job->out : job->indices;
     unsigned combined = 0;
     for (int i = 0; i < result->rank; i++) combined |= (unsigned)(result->shape[i] == 1) << i;
-    group_axes(&r->kept, (const view *[]){job->in, job->out, job->indices}, ~combined, true);
-    group_axes(&r->combined, (const view *[]){job->in, NULL, NULL}, combined, !job->indices);
+    group_axes(&r->kept, (const view *[]){job->in, job->out, job->indices}, ~combined, PLAN_MEMORY_ORDER);
     r->results = r->kept.count;
-    r->positions = r->combined.count;
-    if (r->positions == 0) r->combined.rank = 0;
     r->tile_run = group_take(&r->kept, axis_for_runs(&r->kept, NARROWEST_TILE));
-    /* Positions count in row-major order only if the run is the last axis. */
-    r->combined_run =
-        group_take(&r->combined, job->indices ? r->combined.rank - 1 : axis_for_runs(&r->combined, SHORTEST_ROW));
+
+    /* Indices count positions in row-major order, so with them the axes keep theirs. */
+    bool empty = view_count(job->in) == 0;
+    group_axes(&r->combined, (const view *[]){job->in, NULL, NULL}, empty ? 0 : combined,
+               job->indices ? PLAN_ROW_MAJOR : PLAN_MEMORY_ORDER);
+    r->positions = empty ? 0 : r->combined.count;
+    r->combined_run = group_take(&r->combined, job->indices ? 0 : axis_for_runs(&r->combined, SHORTEST_ROW));
     r->by_columns = suits_columns(r);
 }
 

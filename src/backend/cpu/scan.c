@@ -76,10 +76,9 @@ static void scan_task(void *context, int64_t task, void *scratch) {
 }
 
 static bool suits_side_by_side(const scanning *s) {
-    if (s->others.rank == 0) return false;
-    const group_axis *inner = &s->others.axes[s->others.rank - 1];
-    return inner->size >= NARROWEST_TILE &&
-           (inner->strides[GROUP_OUT] < s->along.strides[GROUP_OUT] || s->along.size < NARROWEST_TILE);
+    const plan *others = &s->others.loops;
+    return others->shape[0] >= NARROWEST_TILE &&
+           (others->strides[GROUP_OUT][0] < s->along.strides[GROUP_OUT] || s->along.size < NARROWEST_TILE);
 }
 
 status cpu_scan(device *self, const scan_job *job) {
@@ -90,11 +89,11 @@ status cpu_scan(device *self, const scan_job *job) {
     /* A running total cannot be pairwise, so that of f32 is kept in f64, as in PyTorch. */
     s.input = (reader){job->in, dtype, dtype == WK_F32 && !s.extremes ? WK_F64 : dtype_compute(dtype)};
     s.kernels = combine_kernels_for(s.input.compute);
-    group_axes(&s.others, views, 1u << job->axis, false);
-    s.along = group_take(&s.others, s.others.rank - 1);
-    group_axes(&s.others, views, ~(1u << job->axis), true);
+    group_axes(&s.others, views, 1u << job->axis, PLAN_ROW_MAJOR);
+    s.along = group_take(&s.others, 0);
+    group_axes(&s.others, views, ~(1u << job->axis), PLAN_ROW_MAJOR);
     s.side_by_side = suits_side_by_side(&s);
-    s.across = group_take(&s.others, s.side_by_side ? s.others.rank - 1 : -1);
+    s.across = s.side_by_side ? group_take(&s.others, 0) : (group_axis){1, {0}};
     s.tiles_in_run = divide_up(s.across.size, BLOCK);
     s.tiles = s.others.count * s.tiles_in_run;
     s.tiles_in_task = divide_up(TASK_ELEMENTS, s.along.size * smaller(s.across.size, BLOCK));

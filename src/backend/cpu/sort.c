@@ -88,7 +88,7 @@ status cpu_sort(device *self, const sort_job *job) {
     sorting s = {.job = job, .kernels = ISA_PICK(sort_key_kernels)};
     s.input = (reader){job->in, job->in->dtype, dtype_compute(job->in->dtype)};
     s.make_keys = key_kernel_for(s.kernels, s.input.compute);
-    group_axes(&s.lines, (const view *[]){job->in, job->out, job->indices}, ~(1u << job->axis), true);
+    group_axes(&s.lines, (const view *[]){job->in, job->out, job->indices}, ~(1u << job->axis), PLAN_MEMORY_ORDER);
     s.length = job->in->shape[job->axis];
     s.wanted = job->out->shape[job->axis];
     s.lines_in_task = divide_up(TASK_ELEMENTS, s.length);

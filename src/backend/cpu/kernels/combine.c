@@ -1,18 +1,7 @@
 /* The combining kernels of one instruction set, for each compute type. */
 #include "backend/cpu/kernels/combine.h"
+#include "backend/cpu/kernels/vector.h"
 #include <math.h>
-#include <string.h>
-
-#if defined(__AVX512F__)
-#define VECTOR_BYTES 64
-#elif defined(__AVX2__)
-#define VECTOR_BYTES 32
-#else
-#define VECTOR_BYTES 16
-#endif
-
-/* For a function that is called with a constant combiner, and so loses its branches. */
-#define SPECIALIZED static inline __attribute__((always_inline))
 
 #define TYPED(name) name##_f32
 #define ELEMENT float

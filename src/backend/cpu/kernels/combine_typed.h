@@ -1,8 +1,9 @@
 /* The kernels of combine.h for one compute type. combine.c includes this once for each, having defined ELEMENT, the
- * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, IS_NAN, and TYPED to tell names apart. */
+ * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, IS_NAN, and TYPED to tell names
+ * apart. */
 
 #define VECTOR TYPED(vector)
-#define LANES ((int)(VECTOR_BYTES / sizeof(ELEMENT)))
+#define WIDTH ((int)(VECTOR_BYTES / sizeof(ELEMENT)))
 typedef ELEMENT VECTOR __attribute__((vector_size(VECTOR_BYTES)));
 
 SPECIALIZED ELEMENT TYPED(identity)(combiner how) {
@@ -37,10 +38,10 @@ SPECIALIZED VECTOR TYPED(load)(const ELEMENT *values) {
 
 /* Halves the lanes again and again, which is both pairwise and a short chain of instructions. */
 SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR vector) {
-    ELEMENT lanes[LANES];
+    ELEMENT lanes[WIDTH];
     memcpy(lanes, &vector, sizeof lanes);
 #pragma GCC unroll 4
-    for (int half = LANES / 2; half > 0; half /= 2)
+    for (int half = WIDTH / 2; half > 0; half /= 2)
 #pragma omp simd
         for (int i = 0; i < half; i++) lanes[i] = TYPED(combine)(how, lanes[i], lanes[i + half]);
     return lanes[0];
@@ -50,25 +51,25 @@ SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR vector) {
 SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t count) {
     ELEMENT total = TYPED(identity)(how);
     int64_t i = 0;
-    if (count >= LANES) {
+    if (count >= WIDTH) {
         VECTOR a = TYPED(load)(values);
-        i = LANES;
-        if (count >= 4 * LANES) {
-            VECTOR b = TYPED(load)(values + LANES), c = TYPED(load)(values + 2 * LANES);
-            VECTOR d = TYPED(load)(values + 3 * LANES);
-            for (i = 4 * LANES; i + 4 * LANES <= count; i += 4 * LANES) {
+        i = WIDTH;
+        if (count >= 4 * WIDTH) {
+            VECTOR b = TYPED(load)(values + WIDTH), c = TYPED(load)(values + 2 * WIDTH);
+            VECTOR d = TYPED(load)(values + 3 * WIDTH);
+            for (i = 4 * WIDTH; i + 4 * WIDTH <= count; i += 4 * WIDTH) {
                 a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
-                b = TYPED(combine_lanes)(how, b, TYPED(load)(values + i + LANES));
-                c = TYPED(combine_lanes)(how, c, TYPED(load)(values + i + 2 * LANES));
-                d = TYPED(combine_lanes)(how, d, TYPED(load)(values + i + 3 * LANES));
+                b = TYPED(combine_lanes)(how, b, TYPED(load)(values + i + WIDTH));
+                c = TYPED(combine_lanes)(how, c, TYPED(load)(values + i + 2 * WIDTH));
+                d = TYPED(combine_lanes)(how, d, TYPED(load)(values + i + 3 * WIDTH));
             }
             a = TYPED(combine_lanes)(how, TYPED(combine_lanes)(how, a, b), TYPED(combine_lanes)(how, c, d));
         }
-        for (; i + LANES <= count; i += LANES) a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
+        for (; i + WIDTH <= count; i += WIDTH) a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
         total = TYPED(combine)(how, total, TYPED(fold_lanes)(how, a));
     }
     ELEMENT rest = TYPED(identity)(how);
-    for (int64_t left = (count - i) % LANES; left > 0; left--) rest = TYPED(combine)(how, rest, values[count - left]);
+    for (int64_t left = (count - i) % WIDTH; left > 0; left--) rest = TYPED(combine)(how, rest, values[count - left]);
     return TYPED(combine)(how, total, rest);
 }
 
@@ -189,7 +190,7 @@ static const combine_kernels TYPED(kernels) = {TYPED(start), TYPED(fold_rows),  
                                                TYPED(scan),  TYPED(scan_extremes)};
 
 #undef VECTOR
-#undef LANES
+#undef WIDTH
 #undef IS_NAN
 #undef TYPED
 #undef ELEMENT
