@@ -1,7 +1,7 @@
 /* Random numbers.
  *
- * A generator is a seed and a position. Each call that draws takes the next position, and what it gives depends only on
- * the seed, that position and the call's arguments: not on the number of threads or on the layout in memory. The bits
+ * A generator is a seed and a position. Each call that draws moves the position on, and what it gives depends only on
+ * the seed, the position and the call's arguments: not on the number of threads or on the layout in memory. The bits
  * come from Philox-4x32-10, so the numbers are not PyTorch's, and not fit for secrets. Calls on "meta" draw nothing.
  *
  * A NULL generator is the default one, which all threads share and which starts with seed 0. Any generator may be

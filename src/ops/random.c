@@ -83,6 +83,18 @@ static bool holds_integers(op_call *call, wk_dtype dtype, int64_t first, int64_t
                    first, last);
 }
 
+/* Integers below `range`, as u64, with a bias under 2^-30. The remainder of 64 bits is that even only for a range of 32
+ * bits, so a wider one takes its low bits from a second draw. */
+static wk_tensor *draw_below(op_call *call, wk_generator *generator, const wk_dims *shape, uint64_t range) {
+    uint64_t unit = 1;
+    while (range / unit > UINT32_MAX) unit *= 2;
+    wk_tensor *high =
+        wk_remainder(op_draw(call, generator, RANDOM_BITS, WK_U64, shape), wk_uint((range - 1) / unit + 1));
+    if (unit == 1) return high;
+    wk_tensor *low = wk_bitwise_and(op_draw(call, generator, RANDOM_BITS, WK_U64, shape), wk_uint(unit - 1));
+    return wk_remainder(wk_add_scaled(low, high, wk_uint(unit)), wk_uint(range));
+}
+
 wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims size, wk_generator *generator, wk_dtype dtype,
                       const wk_device *where) {
     op_call call;
@@ -93,9 +105,7 @@ wk_tensor *wk_randint(int64_t low, int64_t high, wk_dims size, wk_generator *gen
         return op_refuse(&call, WK_ERROR_ARGUMENT, "low is %" PRId64 " but must be below high, which is %" PRId64, low,
                          high);
     if (!holds_integers(&call, dtype, low, high - 1)) return op_end(&call, NULL);
-    /* The remainder favours no integer by more than range / 2^64 of its probability. */
-    wk_tensor *bits = op_draw(&call, generator, RANDOM_BITS, WK_U64, &size);
-    wk_tensor *offsets = wk_cast(wk_remainder(bits, wk_uint((uint64_t)high - (uint64_t)low)), WK_I64);
+    wk_tensor *offsets = wk_cast(draw_below(&call, generator, &size, (uint64_t)high - (uint64_t)low), WK_I64);
     return op_end(&call, wk_cast(low ? wk_add(offsets, wk_int(low)) : offsets, dtype));
 }
 

@@ -37,9 +37,9 @@ SPECIALIZED VECTOR TYPED(load)(const ELEMENT *values) {
 }
 
 /* Halves the lanes again and again, which is both pairwise and a short chain of instructions. */
-SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR vector) {
+SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR all) {
     ELEMENT lanes[WIDTH];
-    memcpy(lanes, &vector, sizeof lanes);
+    memcpy(lanes, &all, sizeof lanes);
 #pragma GCC unroll 4
     for (int half = WIDTH / 2; half > 0; half /= 2)
 #pragma omp simd
