@@ -127,7 +127,8 @@ typedef struct {
     const view *out, *query, *key, *value, *mask;
 } attention_job;
 
-/* A back end with no `map` has no kernels at all: it is "meta". */
+/* A back end with no `map` has no kernels at all: it is "meta". `trim` and `synchronize` may be NULL, and the CPU needs
+ * no `transfer`. */
 typedef struct {
     status (*allocate)(device *self, size_t bytes, void **data);
     void (*free)(device *self, void *data, size_t bytes);

@@ -4,9 +4,10 @@
 
 typedef struct tensor {
     object object;
-    object *autograd;    /* autograd's own record, or NULL: the tensor takes no part in a graph */
+    object *autograd;    /* autograd's node, or NULL if the tensor takes no part in a graph */
     struct tensor *base; /* the tensor that this is a view of, itself no view; or NULL */
     uint64_t revision;   /* autograd's: how often a base's history was rewritten, and what a view last saw of that */
+    int output;          /* autograd's: which of its node's results this is */
     bool is_number;      /* made by wk_float and its kin */
     view view;
 } tensor;

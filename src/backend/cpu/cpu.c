@@ -1,0 +1,49 @@
+/* The CPU device. */
+#include "backend/cpu/cpu.h"
+#include "backend/cpu/isa.h"
+#include "backend/devices.h"
+#include "base/memory.h"
+#include <wick/modes.h>
+
+static status cpu_allocate(device *self, size_t bytes, void **data) {
+    (void)self;
+    *data = block_allocate(bytes);
+    return *data ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+static void cpu_free(device *self, void *data, size_t bytes) {
+    (void)self;
+    block_free(data, bytes);
+}
+
+static void cpu_trim(device *self) {
+    (void)self;
+    block_trim();
+}
+
+static void cpu_describe(device *self, buffer *text) {
+    (void)self;
+    int threads = wk_get_threads();
+    buffer_format(text, "%s kernels, %d thread%s", cpu_isa_name(cpu_isa_in_use()), threads, threads == 1 ? "" : "s");
+}
+
+static const backend cpu_backend = {
+    .allocate = cpu_allocate,
+    .free = cpu_free,
+    .trim = cpu_trim,
+    .describe = cpu_describe,
+    .map = cpu_map,
+    .reduce = cpu_reduce,
+    .scan = cpu_scan,
+    .sort = cpu_sort,
+    .matmul = cpu_matmul,
+    .gather = cpu_gather,
+    .scatter = cpu_scatter,
+    .random = cpu_random,
+    .softmax = cpu_softmax,
+    .norm = cpu_norm,
+    .rotary = cpu_rotary,
+    .attention = cpu_attention,
+};
+
+device cpu_device = DEVICE_INITIALIZER(cpu_device, "cpu", &cpu_backend, WK_F32);

@@ -1,0 +1,222 @@
+/* The thread pool.
+ *
+ * A caller posts its job in a free slot and works on it too. Each slot has a ticket: the tasks that are left, and how
+ * many threads may take them. A thread owns a task once it has lowered the ticket, and only then reads the job, which
+ * cannot end before that task does. So a caller never waits for a worker that is asleep or has lost its CPU, only for
+ * tasks that have begun. */
+#include "base/parallel.h"
+#include "base/cpu_count.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <wick/modes.h>
+
+enum {
+    MAX_THREADS = 1024,
+    SLOTS = 8,
+    WIDTH_SHIFT = 48,
+    WORKER_STACK = 4 << 20,
+    SPINS = 256,                /* pauses between two looks at the clock: some microseconds */
+    AWAKE_NANOSECONDS = 400000, /* longer than the gaps between a model's operations, and than sampling a token */
+};
+
+#define TASKS_MASK (((uint64_t)1 << WIDTH_SHIFT) - 1)
+
+typedef struct {
+    _Alignas(128) _Atomic uint64_t ticket;
+    _Atomic int64_t unfinished;
+    parallel_task *task;
+    void *context;
+    char *scratch;
+    size_t scratch_stride;
+    int64_t count;
+    _Atomic bool taken;
+} job_slot;
+
+static job_slot slots[SLOTS];
+static _Atomic int thread_count; /* 0 until the default is worked out */
+static _Atomic int workers;
+static _Atomic int first_sleeper = MAX_THREADS;           /* the lowest number among the workers asleep */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `sleeping`, and the starting of workers */
+static pthread_cond_t *sleeping[MAX_THREADS];             /* what each worker waits on, or NULL if it is awake */
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+static _Thread_local bool inside_task;
+
+static int default_threads(void) {
+    const char *setting = getenv("WICK_THREADS");
+    if (setting && *setting) {
+        char *end;
+        long count = strtol(setting, &end, 10);
+        if (!*end && count > 0) return (int)smaller(count, MAX_THREADS);
+        log_warning_once("WICK_THREADS=%s is ignored: it takes a whole number from 1", setting);
+    }
+    return (int)smaller(usable_cpus(), MAX_THREADS);
+}
+
+void wk_set_threads(int count) { thread_count = count < 1 ? default_threads() : (int)smaller(count, MAX_THREADS); }
+
+int wk_get_threads(void) {
+    int count = atomic_load_explicit(&thread_count, memory_order_relaxed);
+    if (!count) atomic_compare_exchange_strong(&thread_count, &count, default_threads());
+    return count ? count : thread_count;
+}
+
+static void relax(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* The caller is thread 0 of its job, and the workers are numbered from 1. */
+static bool offers_work(uint64_t ticket, int thread) {
+    return (ticket & TASKS_MASK) && (uint64_t)thread < ticket >> WIDTH_SHIFT;
+}
+
+static bool work_on(job_slot *slot, int thread) {
+    bool worked = false;
+    for (uint64_t ticket = slot->ticket; offers_work(ticket, thread);) {
+        if (!atomic_compare_exchange_weak(&slot->ticket, &ticket, ticket - 1)) continue;
+        char *scratch = slot->scratch ? slot->scratch + (size_t)thread * slot->scratch_stride : NULL;
+        slot->task(slot->context, slot->count - (int64_t)(ticket & TASKS_MASK), scratch);
+        atomic_fetch_sub_explicit(&slot->unfinished, 1, memory_order_release);
+        ticket = slot->ticket;
+        worked = true;
+    }
+    return worked;
+}
+
+static void sleep_until_called(int thread, pthread_cond_t *wake) {
+    pthread_mutex_lock(&mutex);
+    /* Said before the look at the tickets, as a caller posts before it looks for sleepers: one sees the other. */
+    sleeping[thread] = wake;
+    if (thread < first_sleeper) first_sleeper = thread;
+    for (int i = 0; i < SLOTS; i++)
+        if (offers_work(slots[i].ticket, thread)) sleeping[thread] = NULL;
+    while (sleeping[thread]) pthread_cond_wait(wake, &mutex);
+    pthread_mutex_unlock(&mutex);
+}
+
+static void wake_workers(int width) {
+    if (first_sleeper >= width) return;
+    pthread_mutex_lock(&mutex);
+    int thread = first_sleeper;
+    for (; thread <= workers && (thread < width || !sleeping[thread]); thread++) {
+        if (sleeping[thread]) pthread_cond_signal(sleeping[thread]);
+        sleeping[thread] = NULL;
+    }
+    first_sleeper = thread <= workers ? thread : MAX_THREADS;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void *worker_main(void *own_entry) {
+    int thread = (int)((pthread_cond_t **)own_entry - sleeping);
+    pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
+    inside_task = true;
+    for (int64_t idle_spins = 0, idle_since = 0;;) {
+        bool worked = false;
+        for (int i = 0; i < SLOTS; i++) worked |= work_on(&slots[i], thread);
+        idle_spins = worked ? 0 : idle_spins + 1;
+        if (worked || idle_spins % SPINS) {
+            relax();
+        } else if (idle_spins == SPINS) {
+            idle_since = nanoseconds();
+        } else if (nanoseconds() - idle_since < AWAKE_NANOSECONDS) {
+            sched_yield();
+        } else {
+            sleep_until_called(thread, &wake);
+            idle_spins = 0;
+        }
+    }
+    return NULL;
+}
+
+/* A child has no workers and no callers, and starts anew. */
+static void reset_in_child(void) {
+    memset(slots, 0, sizeof slots);
+    memset(sleeping, 0, sizeof sleeping);
+    workers = 0;
+    first_sleeper = MAX_THREADS;
+    pthread_mutex_init(&mutex, NULL);
+}
+
+static void watch_forks(void) { pthread_atfork(NULL, NULL, reset_in_child); }
+
+/* If the system refuses a thread, the job runs on fewer. */
+static void start_workers(int wanted) {
+    pthread_once(&fork_once, watch_forks);
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) return;
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK);
+    sigset_t all, hosts; /* the host's signals are not for our threads */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &hosts);
+
+    pthread_mutex_lock(&mutex);
+    pthread_t id;
+    while (workers < wanted && pthread_create(&id, &attributes, worker_main, &sleeping[workers + 1]) == 0) workers++;
+    pthread_mutex_unlock(&mutex);
+
+    pthread_sigmask(SIG_SETMASK, &hosts, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+static job_slot *take_slot(void) {
+    for (int i = 0; i < SLOTS; i++)
+        if (!atomic_exchange_explicit(&slots[i].taken, true, memory_order_acquire)) return &slots[i];
+    return NULL;
+}
+
+static void run_in_slot(job_slot *slot, int width) {
+    if (workers < width - 1) start_workers(width - 1);
+    atomic_store_explicit(&slot->unfinished, slot->count, memory_order_relaxed);
+    slot->ticket = (uint64_t)width << WIDTH_SHIFT | (uint64_t)slot->count;
+    wake_workers(width);
+
+    inside_task = true;
+    work_on(slot, 0);
+    inside_task = false;
+    for (int64_t spins = 0; atomic_load_explicit(&slot->unfinished, memory_order_acquire); spins++) {
+        if (spins < 4 * SPINS) relax();
+        else sched_yield();
+    }
+}
+
+bool parallel_run(int64_t count, size_t scratch_bytes, parallel_task *task, void *context) {
+    if (count <= 0) return true;
+    int width = count == 1 || inside_task ? 1 : (int)smaller(count, wk_get_threads());
+    job_slot *slot = width > 1 ? take_slot() : NULL;
+    if (!slot) width = 1;
+
+    /* Two cache lines apart, since processors fetch them in pairs. */
+    size_t stride = (scratch_bytes + 127) / 128 * 128, bytes = width == 1 ? scratch_bytes : stride * (size_t)width;
+    char *scratch = scratch_bytes && scratch_bytes <= PTRDIFF_MAX / MAX_THREADS ? block_allocate(bytes) : NULL;
+    bool ready = scratch || !scratch_bytes;
+    if (ready && slot) {
+        slot->task = task;
+        slot->context = context;
+        slot->scratch = scratch;
+        slot->scratch_stride = stride;
+        slot->count = count;
+        run_in_slot(slot, width);
+    } else if (ready) {
+        for (int64_t i = 0; i < count; i++) task(context, i, scratch);
+    }
+    if (slot) atomic_store_explicit(&slot->taken, false, memory_order_release);
+    block_free(scratch, bytes);
+    return ready;
+}
