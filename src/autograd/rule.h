@@ -28,6 +28,10 @@ wk_tensor *saved_extra(const backward *b, size_t index);
 wk_dims input_shape(const backward *b, size_t input);
 wk_dtype input_dtype(const backward *b, size_t input);
 
+/* For an operation with several results. */
+size_t result_count(const backward *b);
+wk_dims result_shape(const backward *b, size_t result);
+
 #define SAVE_INPUT(input) (1u << (input))
 #define SAVE_INPUTS 0xffffu
 #define SAVE_RESULT 0x10000u

@@ -37,6 +37,7 @@ typedef struct op_call {
     void *failure;  /* the first, or NULL */
     bool tracked;   /* gradients are enabled and an operand requires one */
     bool outermost;
+    bool watches_nan; /* wk_set_nan_check is on, and no operand held a NaN */
     int operand_count;
     operand operands[OP_OPERANDS];
     const tensor_list *list;
@@ -56,6 +57,13 @@ bool op_begin_on(op_call *call, const char *name, const wk_device *where);
 /* Adds a list's tensors to the operands of a call that has begun. */
 bool op_add_list(op_call *call, const wk_list *list);
 
+/* The call's inputs: its operands, NULL where absent, and then the members of its list. */
+size_t op_input_count(const op_call *call);
+tensor *op_input(const op_call *call, size_t index);
+
+/* The outermost call: this one, or the one that it runs inside. */
+const op_call *op_users_call(const op_call *call);
+
 /* Returns the call's failure if it has one, or else `result` (a tensor or a list), in the caller's scope. */
 void *op_end(op_call *call, const void *result);
 
@@ -64,6 +72,9 @@ void op_end_pair(op_call *call, wk_tensor **first, wk_tensor **second);
 
 /* For no result: the call's failure, or that of `last` (any handle, or NULL), or NULL. */
 wk_error *op_end_error(op_call *call, const void *last);
+
+/* Adds a tensor to a list of results, which starts as wk_list_of(NULL, 0). */
+bool op_append(op_call *call, wk_list *list, const wk_tensor *t);
 
 /* ---- Failing ---- */
 
@@ -90,6 +101,15 @@ bool op_axes(op_call *call, const wk_dims *dims, int rank, unsigned *mask);
 /* Refuses a list whose count is not 0 to WK_MAX_RANK; `what` names it. */
 bool op_dims(op_call *call, const wk_dims *dims, const char *what);
 
+/* Refuses a result of more than WK_MAX_RANK axes. */
+bool op_rank_fits(op_call *call, int rank);
+
+/* Checks a device argument and makes it the call's device; NULL is the CPU. */
+bool op_device(op_call *call, const wk_device *where);
+
+/* Checks a list argument that is not among the call's inputs; `what` names it. */
+bool op_list(op_call *call, const wk_list *list, const char *what);
+
 /* Checks a dtype argument, turning WK_AUTO into `fallback`. */
 bool op_dtype(op_call *call, wk_dtype *dtype, wk_dtype fallback);
 
@@ -99,6 +119,12 @@ bool op_promote(op_call *call, const wk_tensor *const *tensors, size_t count, wk
 
 /* The shape that the tensors (NULLs are skipped) broadcast to. Applies the broadcasting policy. */
 bool op_broadcast(op_call *call, const wk_tensor *const *tensors, size_t count, wk_dims *shape);
+
+/* op_broadcast without the policy. */
+bool op_joint_shape(op_call *call, const wk_tensor *const *tensors, size_t count, wk_dims *shape);
+
+/* Refuses a tensor that does not broadcast to exactly this shape; `what` names it. No policy is applied. */
+bool op_broadcasts_to(op_call *call, const wk_tensor *t, const wk_dims *shape, const char *what);
 
 /* The dtype of a product, norm or attention of all the call's operands but those in the mask `skipped`: their common
  * one, or f32 for f32 with narrower floats. Any other mix is refused, with the cast that mends it. */
@@ -127,6 +153,12 @@ wk_tensor *op_empty_like(op_call *call, wk_dtype dtype, const wk_dims *shape, co
 
 /* A view of `of` with this layout, which was derived from view_of(of). */
 wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout);
+
+/* A tensor over this layout with no tie to any other: no history and no base. */
+wk_tensor *op_alias(op_call *call, const view *layout);
+
+/* A tensor on the call's device with every element `value`, all in one place by stride 0. */
+wk_tensor *op_constant(op_call *call, wk_dtype dtype, const wk_dims *shape, double value);
 
 /* Whether a kernel should now run to fill `out`: the call is sound, `out` is not empty, and the device is not meta.
  *
@@ -160,6 +192,9 @@ bool op_copy_into(op_call *call, const view *out, const wk_tensor *from);
 /* If the call is tracked and `result` is a float, makes `rule` its gradient with respect to the call's operands.
  * `result` must be a tensor that this call made. Returns it. */
 wk_tensor *op_record(op_call *call, wk_tensor *result, const gradient_rule *rule);
+
+/* The same for a list of results, whose gradients the rule finds in `all_grads`. */
+wk_list *op_record_list(op_call *call, wk_list *results, const gradient_rule *rule);
 
 /* Stops recording until the call ends, for a result that is composed of other operations but has a rule of its own. */
 void op_pause_recording(op_call *call);
