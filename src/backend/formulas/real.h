@@ -4,6 +4,9 @@
  * math library's unsuffixed names take a `real`. */
 #pragma once
 
+#if REAL_BITS == 32
+#include "f32_math.h"
+#else
 #define real_exp exp
 #define real_expm1 expm1
 #define real_log log
@@ -11,6 +14,7 @@
 #define real_tanh tanh
 #define real_erf erf
 FORMULA_FUNCTION real real_normal_cdf(real x) { return erfc(x * (real)-0.70710678118654752440) / 2; }
+#endif
 
 FORMULA_FUNCTION bool is_nan(real x) { return x != x; }
 FORMULA_FUNCTION bool is_infinite(real x) { return fabs(x) == (real)INFINITY; }
