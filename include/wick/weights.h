@@ -4,7 +4,7 @@
  * under the prefix. Any thread may ask for tensors. Calls that change tensors (load, set_trainable) must not run while
  * another thread computes with them. */
 #pragma once
-#include <wick/tensor.h>
+#include <wick/config.h>
 
 WK_BEGIN_DECLARATIONS
 
