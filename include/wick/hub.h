@@ -20,7 +20,7 @@ typedef struct {
     const char *revision; /* a branch, tag or commit; NULL for the one after @, or else "main" */
     const char *cache;    /* NULL for HF_HUB_CACHE, HF_HOME/hub, XDG_CACHE_HOME/huggingface/hub, or that in ~/.cache */
     const char *token;    /* NULL for HF_TOKEN, or else the file that `hf auth login` writes; "" for none */
-    /* Called on the caller's thread as bytes arrive, and at least once a second during any wait. Returning false stops
+    /* Called on the caller's thread as bytes arrive, and about once a second during any wait. Returning false stops
      * with WK_ERROR_CANCELLED, and the next call resumes the file. May be NULL. */
     bool (*progress)(const wk_hub_progress *progress, void *user);
     void *user;
