@@ -27,8 +27,7 @@ wk_tensor *zero_gradient(const terms *t) { return wk_zeros_like(t->grad, WK_AUTO
 /* A number becomes a 0-d tensor, since a function of numbers alone would be computed in f32. */
 static const wk_tensor *working_term(const wk_tensor *term, wk_dtype dtype) {
     if (!term || is_failure(term)) return term;
-    if (is_number(term)) return wk_clone(wk_cast(term, dtype));
-    return dtype_of(term) == dtype ? term : wk_cast(term, dtype);
+    return dtype_of(term) == dtype && !is_number(term) ? term : wk_cast(term, dtype);
 }
 
 static wk_tensor *operand_gradient(const backward *b, const partial_gradient *gradient) {
@@ -53,17 +52,12 @@ static void elementwise_gradient(const backward *b) {
         if (b->needs[i]) b->grads[i] = operand_gradient(b, &call->op->gradients[i]);
 }
 
-static bool in_graph(const wk_tensor *t) {
-    const tensor *self = tensor_of(t);
-    return self->autograd || (self->base && self->base->autograd);
-}
-
 static wk_tensor *record(op_call *call, const elementwise *op, const evaluation *what, wk_tensor *result) {
     const parameter *parameters = what->map.parameters;
     recorded attributes = {op, parameters[0].real, parameters[1].real, parameters[2].real};
     unsigned saves = 0;
     for (int i = 0; i < call->operand_count; i++)
-        if (in_graph(call->operands[i].tensor)) saves |= op->gradients[i].uses & ~(unsigned)AS_SAVED;
+        if (wk_requires_grad(call->operands[i].tensor)) saves |= op->gradients[i].uses & ~(unsigned)AS_SAVED;
     return op_record(call, result, &(gradient_rule){elementwise_gradient, saves, ATTRIBUTES(attributes)});
 }
 
@@ -112,7 +106,7 @@ static parameter parameter_for(double value, wk_dtype dtype) {
 
 static bool take_factor(op_call *call, const wk_tensor *factor, evaluation *what) {
     if (!op_ok(call, factor)) return false;
-    if (in_graph(factor))
+    if (wk_requires_grad(factor))
         return op_fail(call, WK_ERROR_AUTOGRAD, "the factor is a number and can get no gradient; use wk_mul");
     what->factor_dtype = dtype_of(factor);
     if (what->result == WK_BOOL) return op_parameter(call, factor, &what->map.parameters[0]);
@@ -153,7 +147,9 @@ wk_tensor *elementwise_apply(const char *name, const elementwise *op, const elem
 }
 
 static void write_directly(op_call *call, const wk_tensor *target, mapping *map) {
-    for (int i = 1; i < MAP_INPUTS && map->inputs[i]; i++) map->inputs[i] = op_unaliased(call, map->inputs[i], target);
+    for (int i = 1; i < MAP_INPUTS && map->inputs[i]; i++)
+        if (!views_equal(view_of(map->inputs[i]), view_of(target)))
+            map->inputs[i] = op_unaliased(call, map->inputs[i], target);
     if (op_map_into(call, view_of(target), map)) op_wrote(call, target);
 }
 
