@@ -1,0 +1,34 @@
+/* Linear layers. Both layouts of the weight share one state and one function, so what is added here serves both. */
+#include "nn/layer.h"
+
+typedef struct {
+    wk_tensor *weight, *bias;
+    bool transposed;
+} linear;
+
+static wk_tensor *apply_linear(const void *state, const wk_tensor *input) {
+    const linear *self = state;
+    /* The view is taken for each call: one that the layer held would miss a weight that is later made trainable. */
+    return wk_linear(input, self->transposed ? wk_t(self->weight) : self->weight, self->bias);
+}
+
+static wk_layer *linear_new(wk_weights *weights, int64_t in, int64_t out, bool bias, bool transposed) {
+    void *failure = layer_check(transposed ? "nn_linear_transposed" : "nn_linear", weights, WK_DIMS(in, out));
+    if (failure) return failure;
+    double bound = in > 0 ? 1 / sqrt((double)in) : 0;
+    wk_initializer uniform = {WK_INIT_UNIFORM, -bound, bound}, normal = {WK_INIT_NORMAL, 0, 0.02};
+    wk_dims shape = transposed ? WK_DIMS(in, out) : WK_DIMS(out, in);
+    parts held = {0};
+    linear self = {.transposed = transposed};
+    self.weight = layer_parameter(&held, weights, "weight", shape, transposed ? normal : uniform);
+    if (bias) self.bias = layer_parameter(&held, weights, "bias", WK_DIMS(out), transposed ? ZEROS : uniform);
+    return layer_new(weights, apply_linear, &self, sizeof self, &held);
+}
+
+wk_layer *wk_nn_linear(wk_weights *weights, int64_t in_features, int64_t out_features, bool bias) {
+    return linear_new(weights, in_features, out_features, bias, false);
+}
+
+wk_layer *wk_nn_linear_transposed(wk_weights *weights, int64_t in_features, int64_t out_features, bool bias) {
+    return linear_new(weights, in_features, out_features, bias, true);
+}
