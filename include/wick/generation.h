@@ -7,10 +7,16 @@
  * A generation belongs to one thread at a time, except that any may cancel it. Many may share one model. */
 #pragma once
 #include <math.h>
+#include <wick/chat.h>
 #include <wick/model.h>
 #include <wick/tokenizer.h>
 
 WK_BEGIN_DECLARATIONS
+
+/** The ids with which a chat model answers `count` messages: the template's prompt, opened for the assistant's turn,
+ * and encoded with no further special tokens. Refuses what wk_chat_template_render does. */
+WK_API wk_tensor *wk_chat_prompt_ids(const wk_chat_template *chat_template, const wk_tokenizer *tokenizer,
+                                     const wk_chat_message *messages, size_t count);
 
 /** The options of wk_generate. The four sampling settings mean what they do in transformers, and apply in its order:
  * penalty, temperature, top-k, top-p. One that is left unset (NaN, WK_NONE) comes from the model's
@@ -40,7 +46,7 @@ typedef struct {
 WK_API void wk_generation_options_init(wk_generation_options *options, size_t size);
 
 /** Prepares to continue `prompt_ids`, integers of one axis; the work is done in wk_generation_next. With a NULL
- * `tokenizer` the tokens have no text. Refuses an empty prompt, one that leaves no room in the model's context, an id
+ * `tokenizer` the tokens have no text. Refuses an empty prompt, one longer than the model's context, an id
  * outside the vocabulary, and an option out of range. */
 WK_API wk_generation *wk_generate(const wk_model *model, const wk_tokenizer *tokenizer, const wk_tensor *prompt_ids,
                                   const wk_generation_options *options);
@@ -48,14 +54,14 @@ WK_API wk_generation *wk_generate(const wk_model *model, const wk_tokenizer *tok
 /** One new token. */
 typedef struct {
     int64_t id;
-    /* The whole UTF-8 characters that this token completes, then a NUL; valid until the next wk_generation_next. Special
-     * tokens and the token that stops the text add none of their own. */
+    /* The whole UTF-8 characters that this token completes, then a NUL; valid until the next wk_generation_next.
+     * Special tokens and the token that stops the text add none of their own. */
     const char *text;
     size_t length; /* of the text, in bytes */
 } wk_token;
 
-/** Computes the next token into `*token`; the first call also runs the prompt. A token that stops the text is given
- * too. Returns false once there are no more, for whatever reason: then call wk_generation_error. */
+/** Computes the next token into `*token` (unless that is NULL); the first call also runs the prompt. A token that stops
+ * the text is given too. Returns false once there are no more, for whatever reason: then call wk_generation_error. */
 WK_API bool wk_generation_next(wk_generation *generation, wk_token *token);
 
 /** The failure that ended the generation or kept it from starting, or NULL. One that is never asked for is logged. */
@@ -70,7 +76,7 @@ typedef enum {
     WK_FINISH_NONE = 0,       /* it has not */
     WK_FINISH_STOP = 1,       /* a stop token */
     WK_FINISH_MAX_TOKENS = 2, /* max_tokens was reached */
-    WK_FINISH_CONTEXT = 3,    /* the prompt and the output fill the model's context */
+    WK_FINISH_CONTEXT = 3,    /* the model's context has no room for another step */
     WK_FINISH_CANCELLED = 4,
     WK_FINISH_ERROR = 5,
 } wk_finish_reason;

@@ -8,17 +8,14 @@ WK_BEGIN_DECLARATIONS
 
 /** Loads the model that `name` stands for: a folder with config.json and safetensors weights, a weights file in such a
  * folder, or a name on the Hugging Face hub, which is downloaded unless it is cached. It computes in `dtype` (WK_AUTO:
- * the device's preferred one), with the weights left mapped where the dtypes allow. Refuses what wk_model_new does. */
+ * the device's preferred one), with the weights left mapped where the dtypes allow. Warns of weights that the
+ * model does not use, and refuses what wk_model_new does. */
 WK_API wk_model *wk_model_load(const char *name, wk_dtype dtype, const wk_device *device);
 
 /** The model that `config`, a config.json, describes, on these weights; with wk_weights_new it is an untrained one.
  * Refuses, by name, an unknown architecture, a setting that changes the result and that wick lacks, a size out of
  * range, a weight that is missing or has another shape, and a dtype other than f16, bf16, f32 and f64. */
 WK_API wk_model *wk_model_new(const wk_config *config, wk_weights *weights);
-
-/** Every weight that wk_model_new would ask of `stored`, under the name that it would use, as tensors on "meta". It
- * succeeds whatever `stored` lacks, so comparing the two finds every missing, misshapen and unused weight. */
-WK_API wk_weights *wk_model_expected_weights(const wk_config *config, const wk_weights *stored);
 
 /** The folder that wk_model_load read, where the tokenizer and the chat template lie too; valid as long as the handle.
  * Any other model, and a failed one, gives "". */

@@ -1,0 +1,32 @@
+/* What a file that implements an architecture provides. To add one, write that file and list it in model.c. */
+#pragma once
+#include "nn/parts.h"
+#include <wick/wick.h>
+
+/* The sizes that every model has. */
+typedef struct {
+    int64_t vocabulary, context, layers;
+} model_sizes;
+
+/* One call of a model. */
+typedef struct {
+    wk_cache *cache; /* or NULL */
+    int64_t start;   /* the position of the first id */
+    int64_t keep;    /* how many of the last positions need logits; may be 0 */
+    bool training;
+} pass;
+
+typedef struct {
+    const char *model_type;
+    const char *classes[4]; /* the entries of "architectures" in config.json whose weights it runs */
+    /* The model is a zeroed struct of `size` bytes that ends in a flexible array of blocks, one for each layer. */
+    size_t size, block_size;
+    /* Reads the settings, and records any that it refuses in the config. The blocks are not there yet. */
+    model_sizes (*configure)(void *self, const wk_config *config);
+    /* Makes the layers, only ever from settings that passed. It runs in a scope: what must last goes into `held`. */
+    void (*build)(void *self, wk_weights *weights, parts *held);
+    /* From ids (batch, seq) to logits (batch, keep, vocabulary). It runs in a scope. */
+    wk_tensor *(*forward)(const void *self, const wk_tensor *ids, const pass *call);
+} architecture;
+
+extern const architecture llama_architecture, gpt2_architecture;

@@ -1,0 +1,68 @@
+/* The pieces that transformer models share, on the public API. */
+#include "models/blocks.h"
+#include <inttypes.h>
+#include <stdio.h>
+
+wk_weights *body_weights(wk_weights *weights, const char *prefix, const char *embedding, bool tied, parts *held) {
+    char name[64];
+    snprintf(name, sizeof name, "%s.weight", embedding);
+    bool is_bare = wk_weights_has(weights, name);
+    if (!is_bare) snprintf(name, sizeof name, "%s.%s.weight", prefix, embedding);
+    if (tied) parts_hold(held, wk_weights_tie(weights, name, "lm_head.weight"));
+    return wk_weights_sub(weights, is_bare ? "" : prefix);
+}
+
+wk_weights *block_weights(wk_weights *body, const char *list, int64_t index, parts *held) {
+    char name[64];
+    snprintf(name, sizeof name, "%s.%" PRId64, list, index);
+    return parts_hold(held, wk_weights_sub(body, name));
+}
+
+wk_tensor *rotary_frequencies(const wk_weights *weights, int64_t width, double theta) {
+    /* The steps are transformers' own: a late position multiplies any difference in rounding by thousands. */
+    wk_dtype dtype = wk_promote_types(wk_weights_dtype(weights), WK_F32);
+    wk_tensor *even = wk_arange(NULL, wk_int(width), wk_int(2), dtype, wk_weights_device(weights));
+    return wk_reciprocal(wk_pow(wk_float(theta), wk_div(even, wk_int(width))));
+}
+
+wk_tensor *positions_of(const wk_tensor *ids, const pass *call) {
+    return wk_arange(wk_int(call->start), wk_int(call->start + wk_size(ids, 1)), NULL, WK_I64, wk_device_of(ids));
+}
+
+wk_tensor *split_heads(const wk_tensor *x, int64_t width) {
+    return wk_transpose(wk_unflatten(x, 2, WK_DIMS(wk_size(x, 2) / width, width)), 1, 2);
+}
+
+wk_tensor *attend(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value, attention_settings settings,
+                  const pass *call) {
+    if (call->cache) {
+        wk_key_value all = wk_cache_update(call->cache, settings.layer, key, value);
+        if (!wk_failed(all.key) && wk_size(all.key, 2) != call->start + wk_size(key, 2))
+            return wk_fail(WK_ERROR_ARGUMENT, "model_forward", "the cache was filled by another model");
+        key = all.key;
+        value = all.value;
+    }
+    wk_attention_options options = WK_ATTENTION_DEFAULTS;
+    options.scale = settings.scale;
+    options.dropout_p = call->training ? settings.dropout : 0;
+    options.causal = WK_CAUSAL_BOTTOM_RIGHT;
+    options.enable_gqa = 1;
+    return wk_flatten(wk_transpose(wk_scaled_dot_product_attention(query, key, value, &options), 1, 2), 2, 3);
+}
+
+wk_tensor *activate(activation kind, const wk_tensor *x) {
+    switch (kind) {
+    case ACTIVATION_SILU: return wk_silu(x);
+    case ACTIVATION_GELU: return wk_gelu(x, WK_GELU_NONE);
+    case ACTIVATION_GELU_TANH: return wk_gelu(x, WK_GELU_TANH);
+    default: return wk_relu(x);
+    }
+}
+
+wk_tensor *activate_gated(activation kind, const wk_tensor *gate, const wk_tensor *up) {
+    return kind == ACTIVATION_SILU ? wk_swiglu(gate, up) : wk_mul(activate(kind, gate), up);
+}
+
+wk_tensor *kept_positions(const wk_tensor *x, const pass *call) {
+    return wk_narrow(x, 1, wk_size(x, 1) - call->keep, call->keep);
+}

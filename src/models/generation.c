@@ -1,0 +1,271 @@
+/* The generation loop: the prompt in chunks, then one step of the model for each token. */
+#include "base/failure.h"
+#include "base/integers.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/options.h"
+#include "models/model.h"
+#include <inttypes.h>
+#include <time.h>
+
+typedef struct {
+    object base;
+    const model_object *model;
+    parts held; /* owns the three handles below */
+    wk_cache *cache;
+    wk_generator *generator; /* NULL for the default one */
+    wk_decoder *decoder;     /* NULL without a tokenizer */
+    sampler sampler;
+    bool *stops; /* for each id of the vocabulary */
+    int64_t chunk, max_tokens;
+
+    int64_t *ids; /* the prompt, then the output */
+    size_t capacity;
+    int64_t prompt_count, count;
+    buffer piece;
+    wk_generation_timing timing;
+    wk_finish_reason finish;
+    void *failure; /* kept */
+    _Atomic bool cancelled, failure_read;
+} generation_object;
+
+static void destroy_generation(void *generation) {
+    generation_object *self = generation;
+    if (self->failure && !self->failure_read)
+        log_warning("a generation failed, and its error was never read: %s", wk_error_message(self->failure));
+    wk_release(self->failure);
+    buffer_free(&self->piece);
+    memory_free(self->ids);
+    memory_free(self->stops);
+    sampler_free(&self->sampler);
+    parts_free(&self->held);
+    object_release(self->model);
+}
+
+static const object_class generation_class = {"generation", sizeof(generation_object), destroy_generation};
+static const wk_generation_options default_options = WK_GENERATION_DEFAULTS;
+static const char op[] = "generate";
+
+void wk_generation_options_init(wk_generation_options *options, size_t size) {
+    options_init(options, size, &default_options);
+}
+
+/* ---- Starting. Each function returns NULL or a failure. ---- */
+
+static void *check_ids(const int64_t *ids, size_t count, int64_t vocabulary, const char *owner) {
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] < 0 || ids[i] >= vocabulary)
+            return fail(WK_ERROR_INDEX, op, "%s has the id %" PRId64 ", outside the model's vocabulary of %" PRId64,
+                        owner, ids[i], vocabulary);
+    return NULL;
+}
+
+static void *take_prompt(generation_object *self, const wk_tensor *prompt) {
+    if (!prompt) return fail(WK_ERROR_ARGUMENT, op, "prompt_ids is NULL");
+    if (is_failure(prompt)) return (void *)prompt;
+    wk_dtype dtype = wk_dtype_of(prompt);
+    if (wk_dtype_is_float(dtype) || dtype == WK_BOOL)
+        return fail(WK_ERROR_DTYPE, op, "prompt_ids must be integers, not %s", wk_dtype_name(dtype));
+    if (wk_dim(prompt) != 1)
+        return fail(WK_ERROR_SHAPE, op, "prompt_ids must have one axis, not %s", dims_text(wk_shape_of(prompt)).text);
+    int64_t count = self->count = self->prompt_count = wk_numel(prompt);
+    if (count == 0) return fail(WK_ERROR_ARGUMENT, op, "the prompt is empty; it needs at least one token");
+    if (count > self->model->sizes.context)
+        return fail(WK_ERROR_LIMIT, op, "the prompt has %" PRId64 " tokens, more than the model's context of %" PRId64,
+                    count, self->model->sizes.context);
+    if (!memory_reserve(&self->ids, &self->capacity, (size_t)count, sizeof *self->ids)) return fail_out_of_memory();
+    wk_error *error = wk_read(prompt, self->ids, (size_t)count, WK_I64);
+    return error ? error : check_ids(self->ids, (size_t)count, self->model->sizes.vocabulary, "the prompt");
+}
+
+static void *take_sampling(generation_object *self, const wk_generation_options *options) {
+    sampling settings = self->model->sampling;
+    if (!isnan(options->temperature)) settings.temperature = options->temperature;
+    if (options->top_k != WK_NONE) settings.top_k = options->top_k;
+    if (!isnan(options->top_p)) settings.top_p = options->top_p;
+    if (!isnan(options->repetition_penalty)) settings.repetition_penalty = options->repetition_penalty;
+    void *failure = sampling_check(settings, op);
+    if (failure) return failure;
+    if (!sampler_init(&self->sampler, settings, self->model->sizes.vocabulary)) return fail_out_of_memory();
+    for (int64_t i = 0; i < self->count; i++) self->sampler.seen[self->ids[i]] = true;
+    if (options->seed >= 0) self->generator = parts_hold(&self->held, wk_generator_new((uint64_t)options->seed));
+    return NULL;
+}
+
+static void *take_limits(generation_object *self, const wk_generation_options *options) {
+    const model_object *model = self->model;
+    int64_t vocabulary = model->sizes.vocabulary;
+    self->max_tokens = options->max_tokens == WK_NONE ? INT64_MAX : options->max_tokens;
+    self->chunk = options->prefill_chunk;
+    if (self->max_tokens < 0) return fail(WK_ERROR_ARGUMENT, op, "max_tokens is negative: %" PRId64, self->max_tokens);
+    if (self->chunk < 1)
+        return fail(WK_ERROR_ARGUMENT, op, "prefill_chunk must be at least 1, not %" PRId64, self->chunk);
+    if (options->stop_count && !options->stop_ids) return fail(WK_ERROR_ARGUMENT, op, "stop_ids is NULL");
+    void *failure = check_ids(options->stop_ids, options->stop_count, vocabulary, "stop_ids");
+    if (failure) return failure;
+    if (!(self->stops = memory_zeroed((size_t)vocabulary, sizeof *self->stops))) return fail_out_of_memory();
+    for (size_t i = 0; i < options->stop_count; i++) self->stops[options->stop_ids[i]] = true;
+    for (size_t i = 0; i < model->eos_count && !options->ignore_eos; i++)
+        if (model->eos_ids[i] >= 0 && model->eos_ids[i] < vocabulary) self->stops[model->eos_ids[i]] = true;
+    if (self->max_tokens == 0) self->finish = WK_FINISH_MAX_TOKENS;
+    return NULL;
+}
+
+static void *take_cache(generation_object *self, const wk_cache *cache) {
+    if (wk_cache_length(cache) > self->prompt_count)
+        return fail(WK_ERROR_ARGUMENT, op,
+                    "the cache holds %" PRId64 " positions, more than the prompt's %" PRId64
+                    "; truncate it to what the two share",
+                    wk_cache_length(cache), self->prompt_count);
+    self->cache = parts_hold(&self->held, cache ? wk_ref(cache) : wk_cache_new());
+    /* The last token of the prompt is always computed, for its logits. */
+    return self->held.failure ? self->held.failure : wk_cache_truncate(self->cache, self->prompt_count - 1);
+}
+
+static void *start(const wk_model *model, const wk_tokenizer *tokenizer, const wk_tensor *prompt,
+                   const wk_generation_options *given) {
+    wk_generation_options options = default_options;
+    void *failure = handle_check(model, &model_class, op, "model");
+    if (failure || (failure = options_read(&options, sizeof options, given, op))) return failure;
+    wk_generation *generation = handle_new(object_new(&generation_class));
+    if (is_failure(generation)) return generation;
+    generation_object *self = handle_object(generation);
+    self->model = object_retain(handle_object(model));
+    if (tokenizer) self->decoder = parts_hold(&self->held, wk_decoder_new(tokenizer, true));
+    failure = self->held.failure;
+    if (!failure) failure = take_prompt(self, prompt);
+    if (!failure) failure = take_sampling(self, &options);
+    if (!failure) failure = take_limits(self, &options);
+    if (!failure) failure = take_cache(self, options.cache);
+    return wk_failed(failure) ? failure : generation;
+}
+
+wk_generation *wk_generate(const wk_model *model, const wk_tokenizer *tokenizer, const wk_tensor *prompt_ids,
+                           const wk_generation_options *options) {
+    wk_scope scope = wk_scope_begin();
+    return wk_scope_return(scope, start(model, tokenizer, prompt_ids, options));
+}
+
+/* ---- One token. Each function returns NULL or a failure. ---- */
+
+/* Runs the ids that the cache lacks, and leaves the last one's logits in the sampler, unless it is cancelled first. */
+static void *compute_logits(generation_object *self) {
+    int64_t done = wk_cache_length(self->cache);
+    if (done >= self->count) return fail(WK_ERROR_ARGUMENT, op, "the cache was added to while the generation used it");
+    while (done < self->count) {
+        if (self->cancelled) {
+            self->finish = WK_FINISH_CANCELLED;
+            return NULL;
+        }
+        int64_t length = smaller(self->chunk, self->count - done);
+        bool is_last = done + length == self->count;
+        wk_tensor *ids = wk_from_data(self->ids + done, WK_DIMS(1, length), WK_I64, NULL);
+        wk_tensor *logits = model_run(self->model, ids, self->cache, is_last ? 1 : 0);
+        if (is_failure(logits)) return logits;
+        if (self->count == self->prompt_count) self->timing.prefill_tokens += length;
+        if (is_last) return wk_read(logits, self->sampler.logits, (size_t)self->sampler.count, WK_F32);
+        done += length;
+    }
+    return NULL;
+}
+
+static void *choose_token(generation_object *self, int64_t *id) {
+    double uniform = 0;
+    if (self->sampler.settings.temperature > 0) {
+        wk_error *error = wk_read(wk_rand_with(WK_NO_DIMS, self->generator, WK_F64, NULL), &uniform, 1, WK_F64);
+        if (error) return error;
+    }
+    if ((*id = sampler_choose(&self->sampler, uniform)) >= 0) return NULL;
+    return fail(WK_ERROR_FORMAT, op, "the model's logits are NaN or infinite: its weights are damaged, or overflow %s",
+                wk_dtype_name(wk_weights_dtype(self->model->weights)));
+}
+
+static wk_finish_reason finish_after(const generation_object *self, int64_t id) {
+    if (self->stops[id]) return WK_FINISH_STOP;
+    if (self->count + 1 - self->prompt_count == self->max_tokens) return WK_FINISH_MAX_TOKENS;
+    return self->count == self->model->sizes.context ? WK_FINISH_CONTEXT : WK_FINISH_NONE;
+}
+
+static void *append_text(buffer *piece, wk_text *text) {
+    if (is_failure(text)) return text;
+    buffer_append(piece, wk_text_data(text), wk_text_length(text));
+    return piece->failed ? fail_out_of_memory() : NULL;
+}
+
+static void *decode_piece(generation_object *self, int64_t id, wk_finish_reason finish) {
+    buffer_truncate(&self->piece, 0);
+    if (!self->decoder) return NULL;
+    void *failure = finish == WK_FINISH_STOP ? NULL : append_text(&self->piece, wk_decoder_push(self->decoder, id));
+    return failure || finish == WK_FINISH_NONE ? failure : append_text(&self->piece, wk_decoder_finish(self->decoder));
+}
+
+static void *add_token(generation_object *self) {
+    void *failure = compute_logits(self);
+    if (failure || self->finish == WK_FINISH_CANCELLED) return failure;
+    int64_t id = 0;
+    if ((failure = choose_token(self, &id))) return failure;
+    wk_finish_reason finish = finish_after(self, id);
+    if ((failure = decode_piece(self, id, finish))) return failure;
+    if (!memory_reserve(&self->ids, &self->capacity, (size_t)self->count + 1, sizeof *self->ids))
+        return fail_out_of_memory();
+    self->ids[self->count++] = id;
+    self->sampler.seen[id] = true;
+    self->finish = finish;
+    return NULL;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+bool wk_generation_next(wk_generation *generation, wk_token *token) {
+    if (token) *token = (wk_token){-1, "", 0};
+    if (wk_generation_finish_reason(generation) != WK_FINISH_NONE) return false;
+    generation_object *self = handle_object(generation);
+    int64_t before = self->count;
+    double started = now();
+    wk_scope scope = wk_scope_begin();
+    void *failure = add_token(self);
+    if (wk_failed(failure)) {
+        self->failure = wk_keep(wk_ref(failure));
+        self->finish = WK_FINISH_ERROR;
+    }
+    wk_scope_end(scope);
+
+    bool is_prefill = before == self->prompt_count;
+    *(is_prefill ? &self->timing.prefill_seconds : &self->timing.decode_seconds) += now() - started;
+    if (self->count == before) return false;
+    if (!is_prefill) self->timing.decode_tokens++;
+    if (token) *token = (wk_token){self->ids[before], buffer_text(&self->piece), self->piece.length};
+    return true;
+}
+
+/* ---- Asking ---- */
+
+static generation_object *generation_or_null(const wk_generation *generation) {
+    return handle_is(generation, &generation_class) ? handle_object(generation) : NULL;
+}
+
+wk_error *wk_generation_error(const wk_generation *generation) {
+    generation_object *self = generation_or_null(generation);
+    if (!self) return as_error(handle_check(generation, &generation_class, "generation_error", "generation"));
+    self->failure_read = true;
+    return wk_error_of(self->failure);
+}
+
+void wk_generation_cancel(wk_generation *generation) {
+    generation_object *self = generation_or_null(generation);
+    if (self) self->cancelled = true;
+}
+
+wk_finish_reason wk_generation_finish_reason(const wk_generation *generation) {
+    const generation_object *self = generation_or_null(generation);
+    return self ? self->finish : WK_FINISH_ERROR;
+}
+
+wk_generation_timing wk_generation_timing_of(const wk_generation *generation) {
+    const generation_object *self = generation_or_null(generation);
+    return self ? self->timing : (wk_generation_timing){0};
+}

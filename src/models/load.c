@@ -1,0 +1,79 @@
+/* Loading a model from its folder: config.json, the weights, and generation_config.json. */
+#include "base/failure.h"
+#include "base/file.h"
+#include "base/integers.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "models/model.h"
+
+/* Settings of generation_config.json that wick lacks, each with the value at which it does nothing. */
+static const struct {
+    const char *key;
+    double neutral;
+} lacking[] = {{"num_beams", 1},      {"no_repeat_ngram_size", 0}, {"min_p", 0},           {"typical_p", 1},
+               {"min_length", 0},     {"min_new_tokens", 0},       {"epsilon_cutoff", 0},  {"eta_cutoff", 0},
+               {"stop_strings", NAN}, {"suppress_tokens", NAN},    {"bad_words_ids", NAN}, {"sequence_bias", NAN}};
+
+static wk_error *read_generation_config(model_object *self, const wk_config *config) {
+    model_read_eos_ids(self, config);
+    if (wk_config_bool_or(config, "do_sample", false))
+        self->sampling.temperature = wk_config_float_or(config, "temperature", 1);
+    self->sampling.top_k = larger(wk_config_int_or(config, "top_k", 0), 0);
+    self->sampling.top_p = wk_config_float_or(config, "top_p", 1);
+    self->sampling.repetition_penalty = wk_config_float_or(config, "repetition_penalty", 1);
+    for (size_t i = 0; i < COUNT_OF(lacking); i++) {
+        const char *key = lacking[i].key;
+        wk_config_kind kind = wk_config_kind_of(config, key);
+        if (kind == WK_CONFIG_NUMBER ? wk_config_float(config, key) != lacking[i].neutral : kind != WK_CONFIG_ABSENT)
+            log_warning("generation_config.json: %s is not supported, and is ignored", key);
+    }
+    return wk_config_check(config);
+}
+
+/* Older versions of transformers saved these, though they follow from the settings. */
+static bool is_derived_buffer(const char *name) {
+    return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
+           path_ends_with(name, ".rotary_emb.inv_freq");
+}
+
+/* Unused weights mean that config.json describes less than the checkpoint holds, and the results will be wrong. */
+static wk_error *warn_of_unused(const wk_weights *weights) {
+    const char *name, *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; (name = wk_weights_name_at(weights, i)); i++) {
+        wk_weight_info info = {.size = sizeof info};
+        wk_error *error = wk_weights_info(weights, name, &info);
+        if (error) return error;
+        if (info.status != WK_WEIGHT_UNUSED || is_derived_buffer(name)) continue;
+        if (!count++) first = name;
+    }
+    if (count) log_warning("the model that config.json describes leaves %zu weights unused, such as %s", count, first);
+    return NULL;
+}
+
+static void *load(const char *name, wk_dtype dtype, const wk_device *device) {
+    if (is_failure(device)) return (void *)device;
+    wk_text *folder = wk_hub_resolve(name, NULL);
+    if (is_failure(folder)) return folder;
+    bool names_weights = path_ends_with(name, ".safetensors") || path_ends_with(name, ".safetensors.index.json");
+    wk_config *config = wk_config_open(wk_text_data(folder));
+    if (is_failure(config)) return config;
+    wk_weights *weights = wk_weights_open(names_weights ? name : wk_text_data(folder), dtype, device);
+    wk_model *model = wk_model_new(config, weights);
+    if (is_failure(model)) return model;
+
+    model_object *self = handle_object(model);
+    self->folder = parts_hold(&self->held, folder);
+    if (self->held.failure) return self->held.failure;
+    wk_text *path = wk_hub_file(wk_text_data(folder), "generation_config.json", NULL);
+    if (is_failure(path)) return path;
+    wk_error *error = path ? read_generation_config(self, wk_config_open(wk_text_data(path))) : NULL;
+    if (!error) error = warn_of_unused(weights);
+    return wk_failed(error) ? (void *)error : model;
+}
+
+wk_model *wk_model_load(const char *name, wk_dtype dtype, const wk_device *device) {
+    if (!name) return fail(WK_ERROR_ARGUMENT, "model_load", "name is NULL");
+    wk_scope scope = wk_scope_begin();
+    return wk_scope_return(scope, load(name, dtype, device));
+}

@@ -1,0 +1,152 @@
+/* Finding a model's architecture, building it, and calling it. */
+#include "models/model.h"
+#include "base/failure.h"
+#include "base/integers.h"
+#include "base/memory.h"
+#include "models/settings.h"
+#include <inttypes.h>
+#include <string.h>
+
+static const architecture *const architectures[] = {&llama_architecture, &gpt2_architecture};
+
+static void destroy_model(void *model) {
+    model_object *self = model;
+    parts_free(&self->held);
+    memory_free(self->network);
+}
+
+const object_class model_class = {"model", sizeof(model_object), destroy_model};
+
+static const architecture *find_architecture(const wk_config *config) {
+    const char *names[COUNT_OF(architectures)];
+    for (size_t i = 0; i < COUNT_OF(names); i++) names[i] = architectures[i]->model_type;
+    const architecture *type = architectures[wk_config_choice(config, "model_type", names, COUNT_OF(names), NULL)];
+
+    /* A classifier has the same model_type, but its embedding was never trained to serve as a head. */
+    size_t count = 0;
+    while (count < COUNT_OF(type->classes) && type->classes[count]) count++;
+    if (wk_config_count(config, "architectures"))
+        wk_config_choice(wk_config_at(config, "architectures", 0), NULL, type->classes, count, NULL);
+    return type;
+}
+
+void model_read_eos_ids(model_object *self, const wk_config *config) {
+    self->eos_count +=
+        wk_config_ints(config, "eos_token_id", self->eos_ids + self->eos_count, MOST_EOS_IDS - self->eos_count);
+}
+
+/* Reads the settings and makes room for the blocks. Returns NULL or a failure. */
+static void *configure(model_object *self, const wk_config *config) {
+    const architecture *type = self->type = find_architecture(config);
+    if (!(self->network = memory_zeroed(1, type->size))) return fail_out_of_memory();
+    self->sizes = type->configure(self->network, config);
+    refuse_unsupported_settings(config, self->sizes.context);
+    model_read_eos_ids(self, config);
+
+    void *whole = memory_zeroed(1, type->size + (size_t)self->sizes.layers * type->block_size);
+    if (!whole) return fail_out_of_memory();
+    memcpy(whole, self->network, type->size);
+    memory_free(self->network);
+    self->network = whole;
+    return NULL;
+}
+
+static void *check_weights(const wk_weights *weights) {
+    if (!weights) return fail(WK_ERROR_ARGUMENT, "model_new", "weights is NULL");
+    if (is_failure(weights)) return (void *)weights;
+    wk_dtype dtype = wk_weights_dtype(weights);
+    if (dtype == WK_F16 || dtype == WK_BF16 || dtype == WK_F32 || dtype == WK_F64) return NULL;
+    return fail(WK_ERROR_DTYPE, "model_new", "a model computes in f16, bf16, f32 or f64, not in %s",
+                wk_dtype_name(dtype));
+}
+
+static void *make_model(const wk_config *config, wk_weights *weights) {
+    if (!config) return fail(WK_ERROR_ARGUMENT, "model_new", "config is NULL");
+    if (is_failure(config)) return (void *)config;
+    void *failure = check_weights(weights);
+    if (failure) return failure;
+    wk_model *model = handle_new(object_new(&model_class));
+    if (is_failure(model)) return model;
+    model_object *self = handle_object(model);
+    self->sampling = GREEDY;
+    failure = configure(self, config);
+    wk_error *refusal = wk_config_check(config);
+    if (wk_failed(refusal)) return refusal;
+    if (failure) return failure;
+
+    self->weights = parts_hold(&self->held, wk_ref(weights));
+    self->device = parts_hold(&self->held, wk_weights_device(weights));
+    self->type->build(self->network, weights, &self->held);
+    return wk_failed(self->held.failure) ? self->held.failure : model;
+}
+
+wk_model *wk_model_new(const wk_config *config, wk_weights *weights) {
+    wk_scope scope = wk_scope_begin();
+    wk_set_promotion(WK_ALLOW);
+    wk_set_broadcasting(WK_ALLOW);
+    return wk_scope_return(scope, make_model(config, weights));
+}
+
+static const model_object *model_or_null(const wk_model *model) {
+    return handle_is(model, &model_class) ? handle_object(model) : NULL;
+}
+
+const char *wk_model_folder(const wk_model *model) {
+    const model_object *self = model_or_null(model);
+    return self ? wk_text_data(self->folder) : "";
+}
+
+const char *wk_model_type(const wk_model *model) {
+    const model_object *self = model_or_null(model);
+    return self ? self->type->model_type : "";
+}
+
+int64_t wk_model_vocab_size(const wk_model *model) {
+    const model_object *self = model_or_null(model);
+    return self ? self->sizes.vocabulary : 0;
+}
+
+int64_t wk_model_context_length(const wk_model *model) {
+    const model_object *self = model_or_null(model);
+    return self ? self->sizes.context : 0;
+}
+
+wk_weights *wk_model_weights(const wk_model *model) {
+    const model_object *self = model_or_null(model);
+    return self ? wk_ref(self->weights) : handle_check(model, &model_class, "model_weights", "model");
+}
+
+wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep) {
+    pass call = {cache, wk_cache_length(cache), keep, !cache && wk_weights_is_training(self->weights)};
+    wk_scope scope = wk_scope_begin();
+    wk_set_promotion(WK_ALLOW);
+    wk_set_broadcasting(WK_ALLOW);
+    if (cache) wk_set_grad_enabled(false);
+    wk_tensor *logits =
+        wk_scope_return(scope, self->type->forward(self->network, wk_to_device(ids, self->device), &call));
+    /* The layers before the failure have already added to the cache. */
+    if (cache && is_failure(logits)) wk_release(wk_cache_truncate(cache, call.start));
+    return logits;
+}
+
+wk_tensor *wk_model_forward(const wk_model *model, const wk_tensor *input_ids, wk_cache *cache,
+                            int64_t logits_to_keep) {
+    static const char op[] = "model_forward";
+    void *failure = handle_check(model, &model_class, op, "model");
+    if (failure) return failure;
+    if (!input_ids) return fail(WK_ERROR_ARGUMENT, op, "input_ids is NULL");
+    if (is_failure(input_ids)) return wk_ref(input_ids);
+    if (is_failure(cache)) return (wk_tensor *)wk_ref(cache);
+    if (logits_to_keep < 0) return fail(WK_ERROR_ARGUMENT, op, "logits_to_keep is negative: %" PRId64, logits_to_keep);
+
+    const model_object *self = handle_object(model);
+    int64_t count = wk_size(input_ids, 1), cached = wk_cache_length(cache);
+    if (wk_dim(input_ids) != 2 || count == 0)
+        return fail(WK_ERROR_SHAPE, op, "input_ids must be (batch, seq) with at least one position, not %s",
+                    dims_text(wk_shape_of(input_ids)).text);
+    if (count > self->sizes.context - cached)
+        return fail(WK_ERROR_LIMIT, op,
+                    "%" PRId64 " cached and %" PRId64 " new positions are more than the model's context of %" PRId64,
+                    cached, count, self->sizes.context);
+    return model_run(self, input_ids, cache, logits_to_keep ? smaller(logits_to_keep, count) : count);
+}

@@ -1,0 +1,29 @@
+/* The model object, for the code that loads it and generates with it. */
+#pragma once
+#include "base/object.h"
+#include "models/architecture.h"
+#include "models/sampler.h"
+
+enum { MOST_EOS_IDS = 256 };
+
+typedef struct {
+    object base;
+    const architecture *type;
+    void *network; /* the architecture's own struct */
+    model_sizes sizes;
+    parts held; /* owns the handles here and in the network */
+    wk_weights *weights;
+    wk_device *device;
+    wk_text *folder; /* or NULL */
+    sampling sampling;
+    int64_t eos_ids[MOST_EOS_IDS];
+    size_t eos_count;
+} model_object;
+
+extern const object_class model_class;
+
+/* Adds the config's end-of-sequence ids to the model's. */
+void model_read_eos_ids(model_object *self, const wk_config *config);
+
+/* wk_model_forward for arguments that are known to be sound, where a `keep` of 0 asks for no logits at all. */
+wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep);
