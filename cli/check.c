@@ -1,0 +1,165 @@
+/* wick check: builds and runs a model on the meta device, which reads no tensor data. */
+#include "json.h"
+#include "listing.h"
+#include "loading.h"
+#include "output.h"
+#include "verbs.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+    wk_weight_status status;
+    const char *name;
+} findings[] = {{WK_WEIGHT_MISSING, "missing"},
+                {WK_WEIGHT_MISSHAPEN, "misshapen"},
+                {WK_WEIGHT_UNSUPPORTED, "unsupported"},
+                {WK_WEIGHT_UNUSED, "unused"}};
+
+typedef struct {
+    const wk_model *model;
+    wk_dtype dtype;
+    listing weights;
+    size_t faults;                /* weights that keep the model from running */
+    const listed_weight *example; /* the first of them */
+    int64_t tokens;
+    uint64_t converted_bytes, cache_bytes, working_bytes;
+} report;
+
+static uint64_t total_bytes(const report *self) {
+    return self->weights.bytes + self->converted_bytes + self->cache_bytes + self->working_bytes;
+}
+
+/* Runs a prompt in the chunks that generation uses, and notes the memory that this takes. */
+static wk_error *measure_memory(report *self, const wk_device *meta) {
+    const wk_generation_options usual = WK_GENERATION_DEFAULTS;
+    self->converted_bytes = wk_memory_in_use(meta);
+    wk_memory_reset_peak(meta);
+    wk_cache *cache = wk_cache_new();
+    for (int64_t left = self->tokens; left > 0; left -= usual.prefill_chunk) {
+        wk_scope scope = wk_scope_begin();
+        wk_tensor *ids = wk_zeros(WK_DIMS(1, left < usual.prefill_chunk ? left : usual.prefill_chunk), WK_I64, meta);
+        wk_error *error = wk_scope_return(scope, wk_error_of(wk_model_forward(self->model, ids, cache, 1)));
+        if (error) return error;
+    }
+    self->cache_bytes = wk_memory_in_use(meta) - self->converted_bytes;
+    self->working_bytes = wk_memory_peak(meta) - wk_memory_in_use(meta);
+    return NULL;
+}
+
+static void print_finding(const char *kind, const listed_weight *weight) {
+    const wk_weight_info *info = &weight->info;
+    printf("%-12s", kind);
+    print_name(weight->name, 0);
+    if (info->status != WK_WEIGHT_MISSING) {
+        fputs(": the file has ", stdout);
+        print_name(info->dtype_name, 0);
+        fputs(shape_label(info->shape).text, stdout);
+    }
+    if (info->status == WK_WEIGHT_MISSING || info->status == WK_WEIGHT_MISSHAPEN)
+        printf("%s the model asks for %s", info->status == WK_WEIGHT_MISSING ? ":" : ",",
+               shape_label(info->wanted_shape).text);
+    putchar('\n');
+}
+
+static void print_text(const report *self) {
+    const listing *all = &self->weights;
+    printf("%s, %" PRId64 " parameters, a context of %" PRId64 " tokens\n", wk_model_type(self->model), all->parameters,
+           wk_model_context_length(self->model));
+    for (size_t kind = 0; kind < COUNT_OF(findings); kind++)
+        for (const listed_weight *each = all->items; each < all->items + all->count; each++)
+            if (each->info.status == findings[kind].status) print_finding(findings[kind].name, each);
+    printf("memory needed for %" PRId64 " tokens in %s: %s\n", self->tokens, wk_dtype_name(self->dtype),
+           bytes_label(total_bytes(self)).text);
+    printf("  %9s  weights, mapped from the file\n", bytes_label(all->bytes).text);
+    printf("  %9s  converted weights and tables\n", bytes_label(self->converted_bytes).text);
+    printf("  %9s  cache\n", bytes_label(self->cache_bytes).text);
+    printf("  %9s  working space\n", bytes_label(self->working_bytes).text);
+    if (!self->faults) puts("ok");
+}
+
+static void print_json(const report *self) {
+    const listing *all = &self->weights;
+    json_begin_object(NULL);
+    json_bool("ok", !self->faults);
+    json_string("model_type", wk_model_type(self->model));
+    json_string("dtype", wk_dtype_name(self->dtype));
+    json_integer("parameters", all->parameters);
+    json_integer("context_length", wk_model_context_length(self->model));
+    for (size_t kind = 0; kind < COUNT_OF(findings); kind++) {
+        json_begin_array(findings[kind].name);
+        for (const listed_weight *each = all->items; each < all->items + all->count; each++) {
+            wk_weight_status status = each->info.status;
+            if (status != findings[kind].status) continue;
+            json_begin_object(NULL);
+            json_string("name", each->name);
+            if (status != WK_WEIGHT_MISSING) json_string("dtype", each->info.dtype_name);
+            if (status != WK_WEIGHT_MISSING) json_shape("shape", each->info.shape);
+            if (status == WK_WEIGHT_MISSING || status == WK_WEIGHT_MISSHAPEN)
+                json_shape("expected_shape", each->info.wanted_shape);
+            json_end_object();
+        }
+        json_end_array();
+    }
+    json_begin_object("memory");
+    json_integer("tokens", self->tokens);
+    json_integer("weights_bytes", (int64_t)all->bytes);
+    json_integer("converted_bytes", (int64_t)self->converted_bytes);
+    json_integer("cache_bytes", (int64_t)self->cache_bytes);
+    json_integer("working_bytes", (int64_t)self->working_bytes);
+    json_integer("total_bytes", (int64_t)total_bytes(self));
+    json_end_object();
+    json_end_object();
+}
+
+static bool names_weights(const char *name) {
+    const char *ending = strstr(name, ".safetensors");
+    while (ending && strstr(ending + 1, ".safetensors")) ending = strstr(ending + 1, ".safetensors");
+    return ending && (strcmp(ending, ".safetensors") == 0 || strcmp(ending, ".safetensors.index.json") == 0);
+}
+
+static wk_error *examine(report *self, const char *name) {
+    wk_text *folder = find_model(name);
+    if (wk_failed(folder)) return wk_error_of(folder);
+    wk_config *config = wk_config_open(wk_text_data(folder));
+    if (wk_failed(config)) return wk_error_of(config);
+    wk_device *meta = wk_device_open("meta");
+    wk_weights *weights = wk_weights_open(names_weights(name) ? name : wk_text_data(folder), self->dtype, meta);
+    wk_error *error = wk_weights_audit(weights);
+    if (error || (error = wk_error_of(self->model = wk_model_new(config, weights)))) return error;
+    int64_t context = wk_model_context_length(self->model);
+    if (!self->tokens) self->tokens = context < 512 ? context : 512;
+    self->dtype = wk_weights_dtype(weights);
+    error = measure_memory(self, meta);
+    return error ? error : list_weights(weights, &self->weights);
+}
+
+int verb_check(int count, char **arguments) {
+    report self = {0};
+    const char *name = NULL;
+    bool json = false;
+    const option options[] = {
+        {"--tokens", "N", "give the memory for a sequence this long (default: 512)", .integer = &self.tokens,
+         .least = 1, .most = 1 << 24},
+        DTYPE_OPTION(&self.dtype),
+        JSON_OPTION(&json),
+    };
+    const syntax check = {"check", "MODEL",
+                          "Runs a model without reading its data, and reports missing, misshapen and unused weights\n"
+                          "and the memory needed. The status is 1 if the model cannot run.\n" MODEL_HELP,
+                          options, COUNT_OF(options)};
+    int status;
+    if (!parse_arguments(&check, count, arguments, &name, &status)) return status;
+    wk_error *error = examine(&self, name);
+    if (error) return report_failure(error);
+    for (const listed_weight *each = self.weights.items; each < self.weights.items + self.weights.count; each++)
+        if (each->info.status != WK_WEIGHT_USED && each->info.status != WK_WEIGHT_UNUSED && !self.faults++)
+            self.example = each;
+    if (json) print_json(&self);
+    else print_text(&self);
+    if (self.example)
+        complain("the weights do not fit config.json: %zu missing, misshapen or unsupported, such as %s", self.faults,
+                 self.example->name);
+    free(self.weights.items);
+    return self.faults ? STATUS_FAILED : STATUS_OK;
+}

@@ -1,0 +1,41 @@
+/* wick devices: lists the devices, and says why one cannot be used. */
+#include "arguments.h"
+#include "json.h"
+#include "output.h"
+#include "verbs.h"
+
+static void print_device(const char *name, bool json) {
+    wk_device *device = wk_device_open(name);
+    bool available = !wk_failed(device);
+    const char *description = available ? wk_text_data(wk_device_description(device)) : wk_error_reason(device);
+    if (json) {
+        json_begin_object(NULL);
+        json_string("name", name);
+        json_bool("available", available);
+        json_string("description", description);
+        if (available) json_string("preferred_dtype", wk_dtype_name(wk_device_preferred_dtype(device)));
+        json_end_object();
+    } else {
+        printf("%-8s %s", name, available ? "" : "unavailable: ");
+        print_name(description, 0);
+        putchar('\n');
+    }
+}
+
+int verb_devices(int count, char **arguments) {
+    bool json = false;
+    const option options[] = {JSON_OPTION(&json)};
+    const syntax devices = {"devices", NULL, "Lists the devices that --device takes.", options, COUNT_OF(options)};
+    int status;
+    if (!parse_arguments(&devices, count, arguments, NULL, &status)) return status;
+    if (json) {
+        json_begin_object(NULL);
+        json_begin_array("devices");
+    }
+    for (size_t i = 0; wk_device_name_at(i); i++) print_device(wk_device_name_at(i), json);
+    if (json) {
+        json_end_array();
+        json_end_object();
+    }
+    return STATUS_OK;
+}
