@@ -3,8 +3,10 @@
 from . import _checkout as _checkout  # first: in a checkout, it writes the binding that the rest imports
 
 # isort: split
+from . import autograd as autograd
 from . import linalg as linalg
 from . import nn as nn
+from . import utils as utils
 from ._errors import ArgumentError as ArgumentError
 from ._errors import ArgumentTypeError as ArgumentTypeError
 from ._errors import AutogradError as AutogradError

@@ -13,6 +13,7 @@ from . import _arguments
 from ._errors import ArgumentError, Error
 from ._generated import c
 from ._handle import adopt, check
+from ._library import keep_forever
 from ._tensor import Tensor
 
 CPU = (1, 0)
@@ -41,8 +42,7 @@ class _Format:
 
 _VERSIONED = _Format(b"dltensor_versioned", b"used_dltensor_versioned", c.wk_to_dlpack, c.wk_from_dlpack)
 _LEGACY = _Format(b"dltensor", b"used_dltensor", c.wk_to_dlpack_legacy, c.wk_from_dlpack_legacy)
-# A capsule points into its name, and may outlive this module.
-_python_function("Py_IncRef", None, ctypes.py_object)((_VERSIONED, _LEGACY))
+keep_forever((_VERSIONED, _LEGACY))  # a capsule points into its name
 
 # A capsule that nobody takes must give its tensor back. A destructor written in Python would swallow the exception of
 # the consumer that refused the capsule, so capsules have none: they wait here until they are taken or abandoned.

@@ -32,3 +32,8 @@ def bind(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
         return missing
     function.restype, function.argtypes = result, parameters
     return function
+
+
+def keep_forever(value: object) -> None:
+    """For what C points to, which must outlive the module that made it."""
+    ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))(value)

@@ -65,6 +65,8 @@ def linspace(
     """`steps` evenly spaced numbers from `start` to `end`, both included. Each is a number or a 0-d tensor."""
     if any(isinstance(bound, Tensor) and bound.ndim for bound in (start, end)):
         raise ShapeError("linspace: start and end must be numbers or 0-d tensors")
+    if device is not None and Device(device).type == "meta":  # which needs no values, and may have none
+        start, end = (0 if isinstance(bound, Tensor) else bound for bound in (start, end))
     first, last = _arguments.real(start, "linspace: start"), _arguments.real(end, "linspace: end")
     return ops.linspace(first, last, steps, dtype=dtype, device=device, requires_grad=requires_grad)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from collections.abc import Sequence
 from typing import Any
@@ -36,9 +37,12 @@ def tensor(
 
 def as_tensor(data: Any, dtype: DType | None = None, device: Device | str | None = None) -> Tensor:
     """Like `tensor`, but shares the memory of a tensor or an array that already has the dtype and device."""
-    if not hasattr(data, "__dlpack__"):
-        return tensor(data, dtype=dtype, device=device)
-    return (data if isinstance(data, Tensor) else from_dlpack(data)).to(device=device, dtype=dtype)
+    if hasattr(data, "__dlpack__") and not isinstance(data, Tensor):
+        with contextlib.suppress(ArgumentError, BufferError):  # a layout that cannot be shared
+            data = from_dlpack(data)
+    if isinstance(data, Tensor):
+        return data.to(device=device, dtype=dtype)
+    return tensor(data, dtype=dtype, device=device)
 
 
 def from_dlpack(ext_tensor: Any) -> Tensor:

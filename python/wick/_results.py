@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 from ._generated import c
 from ._handle import Handle, adopt, check
 from ._tensor import Tensor
@@ -19,9 +21,10 @@ def leaf(handle: int, requires_grad: bool) -> Tensor:
 
 
 def tensors(handle: int) -> tuple[Tensor, ...]:
-    """The members of a wk_list."""
+    """The members of a wk_list. An absent gradient is None, though only autograd.grad lets one through."""
     held = adopt(Handle, handle)
-    return tuple(adopt(Tensor, c.wk_list_get(held, index)) for index in range(c.wk_list_count(held)))
+    members = (c.wk_list_get(held, index) for index in range(c.wk_list_count(held)))
+    return tuple(cast(Tensor, member and adopt(Tensor, member)) for member in members)
 
 
 def several(*handles: int) -> tuple[Tensor, ...]:

@@ -50,6 +50,30 @@ class Tensor(Handle, TensorMethods):
         return self.device.type == "meta"
 
     @property
+    def requires_grad(self) -> bool:
+        return c.wk_requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, requires_grad: bool) -> None:
+        self.requires_grad_(requires_grad)
+
+    @property
+    def is_leaf(self) -> bool:
+        return c.wk_is_leaf(self)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """What backward passes have added up, or None if there is nothing yet."""
+        handle = c.wk_grad_of(self)
+        return adopt(Tensor, handle) if handle else None
+
+    @grad.setter
+    def grad(self, grad: Tensor | None) -> None:
+        if grad is not None and not isinstance(grad, Tensor):
+            raise ArgumentTypeError(f"grad must be a Tensor or None, not {type(grad).__name__}")
+        check(c.wk_set_grad(self, grad))
+
+    @property
     def mT(self) -> Tensor:
         """A view with the last two axes exchanged."""
         return adopt(Tensor, c.wk_mT(self))
@@ -143,5 +167,18 @@ class Tensor(Handle, TensorMethods):
     def __copy__(self) -> Tensor:
         return adopt(Tensor, c.wk_ref(self))
 
-    def __deepcopy__(self, _memo: object) -> Tensor:
-        return self.detach().clone().requires_grad_(self.requires_grad)
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle, and so a deep copy, has the values in row-major order and none of the history."""
+        data = bytearray(0 if self.is_meta else self.numel() * self.element_size())
+        if data:
+            check(c.wk_read(self, ctypes.byref(ctypes.c_char.from_buffer(data)), self.numel(), c.WK_AUTO))
+        return _restore, (bytes(data), tuple(self.shape), self.dtype, self.device, self.requires_grad)
+
+
+def _restore(data: bytes, shape: tuple[int, ...], dtype: DType, device: Device, requires_grad: bool) -> Tensor:
+    dims = c.wk_dims(len(shape), shape)
+    if device.type == "meta":
+        return adopt(Tensor, c.wk_empty(dims, dtype.value, device)).requires_grad_(requires_grad)
+    if len(data) != Size(shape).numel() * dtype.itemsize:
+        raise ShapeError(f"a pickled tensor of {dtype}{list(shape)} has {len(data)} bytes")
+    return adopt(Tensor, c.wk_from_data(data, dims, dtype.value, device)).requires_grad_(requires_grad)

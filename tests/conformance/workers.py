@@ -55,3 +55,4 @@ def replay_all(entries: list[Entry], selection: Selection, differences: list[Dif
         for ready in wait(list(running)):
             assert isinstance(ready, Connection)
             yield _collect(*running.pop(ready), ready)
+    gc.unfreeze()

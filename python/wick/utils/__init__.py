@@ -1,0 +1,3 @@
+"""Utilities, as in torch.utils."""
+
+from . import checkpoint as checkpoint
