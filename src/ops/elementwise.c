@@ -1,5 +1,6 @@
 /* The driver of elementwise operations. */
 #include "ops/elementwise.h"
+#include <string.h>
 
 static const struct {
     unsigned char arity;
@@ -73,16 +74,30 @@ static bool begin(op_call *call, const char *name, const elementwise *op, const 
     return op_begin(call, name, operands, arity);
 }
 
-/* Most calls have operands of one dtype and shape, and nothing to promote or broadcast. */
-static bool all_alike(const op_call *call) {
-    const tensor *first = tensor_of(call->operands[0].tensor);
-    for (int i = 1; i < call->operand_count; i++) {
-        const view *other = view_of(call->operands[i].tensor);
-        if (other->dtype != first->view.dtype || other->rank != first->view.rank) return false;
-        for (int axis = 0; axis < other->rank; axis++)
-            if (other->shape[axis] != first->view.shape[axis]) return false;
+static bool adds_nothing(const tensor *other, const view *first) {
+    const view *own = &other->view;
+    if (other->is_number) return dtype_category(own->dtype) <= dtype_category(first->dtype);
+    bool same = own->dtype == first->dtype && own->rank == first->rank;
+    for (int axis = 0; same && axis < own->rank; axis++) same = own->shape[axis] == first->shape[axis];
+    return same;
+}
+
+/* In most calls nothing promotes or broadcasts, and the first operand has the answer. */
+static bool join_operands(op_call *call, const elementwise *op, const wk_tensor *const *inputs, wk_dtype *dtype,
+                          wk_dims *shape) {
+    const view *first = view_of(inputs[0]);
+    size_t count = (size_t)call->operand_count;
+    bool plain = !is_number(inputs[0]);
+    for (size_t i = 1; plain && i < count; i++) plain = adds_nothing(tensor_of(inputs[i]), first);
+    if (plain) {
+        *dtype = first->dtype;
+        shape->count = first->rank;
+        memcpy(shape->at, first->shape, sizeof shape->at);
+        return true;
     }
-    return !first->is_number;
+    const wk_tensor *promoting[MAP_INPUTS];
+    for (size_t i = 0; i < count; i++) promoting[i] = op->unpromoted >> i & 1 ? NULL : inputs[i];
+    return op_promote(call, promoting, count, dtype) && op_broadcast(call, inputs, count, shape);
 }
 
 static bool choose_dtypes(op_call *call, dtype_rule rule, wk_dtype promoted, evaluation *what) {
@@ -114,17 +129,10 @@ static bool take_factor(op_call *call, const wk_tensor *factor, evaluation *what
            op_number_fits(call, factor, dtype_is_float(what->result) ? dtype_compute(what->result) : what->result);
 }
 
-/* Decides what to evaluate. `*shape` is left alone if it is the first operand's. */
 static bool plan_call(op_call *call, const elementwise *op, const elementwise_arguments *given, evaluation *what,
                       wk_dims *shape) {
-    wk_dtype promoted = dtype_of(given->inputs[0]);
-    if (!all_alike(call)) {
-        const wk_tensor *promoting[MAP_INPUTS];
-        for (int i = 0; i < MAP_INPUTS; i++) promoting[i] = op->unpromoted >> i & 1 ? NULL : given->inputs[i];
-        size_t count = (size_t)call->operand_count;
-        if (!op_promote(call, promoting, count, &promoted) || !op_broadcast(call, given->inputs, count, shape))
-            return false;
-    }
+    wk_dtype promoted;
+    if (!join_operands(call, op, given->inputs, &promoted, shape)) return false;
     if (!choose_dtypes(call, op->dtypes, promoted, what)) return false;
     what->map.formula = op->formula;
     for (int i = 0; i < MAP_INPUTS; i++) what->map.inputs[i] = given->inputs[i];
@@ -137,12 +145,23 @@ static bool plan_call(op_call *call, const elementwise *op, const elementwise_ar
 
 /* ---- Running ---- */
 
+/* The result's axes lie in memory as those of the first of the largest operands do. */
+static const wk_tensor *layout_model(const op_call *call) {
+    const wk_tensor *model = call->operands[0].tensor;
+    for (int i = 1; i < call->operand_count; i++) {
+        const wk_tensor *other = call->operands[i].tensor;
+        if (rank_of(other) > 1 && count_of(other) > count_of(model)) model = other;
+    }
+    return model;
+}
+
 wk_tensor *elementwise_apply(const char *name, const elementwise *op, const elementwise_arguments *given) {
     op_call call;
     evaluation what;
     wk_dims shape;
     if (!begin(&call, name, op, given) || !plan_call(&call, op, given, &what, &shape)) return op_end(&call, NULL);
-    wk_tensor *result = op_map(&call, &what.map, what.result);
+    wk_tensor *result = op_empty_like(&call, what.result, &shape, layout_model(&call));
+    if (!call.failure) op_map_into(&call, view_of(result), &what.map);
     return op_end(&call, call.tracked ? record(&call, op, &what, result) : result);
 }
 
@@ -167,7 +186,7 @@ wk_error *elementwise_apply_in_place(const char *name, const elementwise *op, co
     if (!begin(&call, name, op, given)) return op_end_error(&call, NULL);
     const wk_tensor *target = given->inputs[0];
     evaluation what;
-    wk_dims shape = view_shape(view_of(target));
+    wk_dims shape;
     if (!plan_call(&call, op, given, &what, &shape) || !op_may_write(&call, target) ||
         !op_result_fits(&call, target, what.result, &shape))
         return op_end_error(&call, NULL);

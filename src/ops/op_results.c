@@ -80,20 +80,14 @@ bool op_status(op_call *call, status result) {
 }
 
 bool op_map_into(op_call *call, const view *out, const mapping *what) {
-    map_job job = {what->formula, what->dtype, out};
-    view spread[MAP_INPUTS];
-    for (int i = 0; i < MAP_INPUTS; i++) {
-        if (!op_ok(call, what->inputs[i])) return false;
-        if (!what->inputs[i]) continue;
-        const view *input = job.inputs[i] = view_of(what->inputs[i]);
-        bool same = input->rank == out->rank;
-        for (int axis = 0; same && axis < out->rank; axis++) same = input->shape[axis] == out->shape[axis];
-        if (same) continue;
-        wk_dims shape = view_shape(out);
-        spread[i] = *input;
-        view_broadcast(&spread[i], &shape);
-        job.inputs[i] = &spread[i];
-    }
+    const wk_tensor *const *inputs = what->inputs;
+    for (int i = 0; i < MAP_INPUTS; i++)
+        if (call->failure || is_failure(inputs[i])) return op_ok(call, inputs[i]);
+    map_job job;
+    job.formula = what->formula;
+    job.dtype = what->dtype;
+    job.out = out;
+    for (int i = 0; i < MAP_INPUTS; i++) job.inputs[i] = inputs[i] ? view_of(inputs[i]) : NULL;
     for (int i = 0; i < MAP_PARAMETERS; i++) job.parameters[i] = what->parameters[i];
     device *where = out->storage->device;
     return !device_has_data(where) || view_count(out) == 0 || op_status(call, where->backend->map(where, &job));

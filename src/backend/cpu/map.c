@@ -14,8 +14,10 @@
 enum {
     TILE_ELEMENTS = 1024,
     TASK_ELEMENTS = 16384,
-    LONG_ROW = 128,      /* from here on, a call for each row costs less than gathering rows */
-    TRANSPOSED_SIDE = 32 /* of the square tile for an operand that lies across the output */
+    LONG_ROW = 128, /* from here on, a call for each row costs less than gathering rows */
+    /* An operand that lies across the output is taken in squares, which fill a buffer or else a task. */
+    BUFFERED_SIDE = 32,
+    COPIED_SIDE = 128,
 };
 
 typedef struct {
@@ -51,6 +53,10 @@ typedef struct {
     int64_t tile_count, tiles_per_task;
     atomic_bool divided_by_zero;
 } map_work;
+
+static bool is_raw_copy(const map_work *work) {
+    return !work->kernel && work->streams[0].stored == work->streams[1].stored;
+}
 
 /* ---- One tile ---- */
 
@@ -117,7 +123,7 @@ typedef struct {
 static bool map_tile(const map_work *work, const int64_t *offsets, workspace *space) {
     const stream *out = &work->streams[0], *inputs = out + 1;
     const tile *t = &space->tile;
-    if (!work->kernel && out->stored == inputs->stored) {
+    if (is_raw_copy(work)) {
         copier(out)(address(out, offsets[0]), out->strides, address(inputs, offsets[1]), inputs->strides, t->shape);
         return true;
     }
@@ -179,7 +185,7 @@ static int crossing_axis(const plan *loops) {
 }
 
 static bool needs_buffers(const map_work *work) {
-    if (!work->kernel && work->streams[0].stored == work->streams[1].stored) return false;
+    if (is_raw_copy(work)) return false;
     for (int v = 0; v < work->stream_count; v++) {
         const stream *s = &work->streams[v];
         if (!s->data || s->stored != s->working || work->grid.strides[v][0] != 1) return true;
@@ -193,7 +199,9 @@ static void choose_tile(map_work *work) {
     int64_t room = TILE_ELEMENTS, columns = loops->shape[0];
     if (crossing) {
         plan_move_axis(loops, crossing, 1);
-        columns = smaller(columns, TILE_ELEMENTS / smaller(loops->shape[1], TRANSPOSED_SIDE));
+        int64_t side = is_raw_copy(work) ? COPIED_SIDE : BUFFERED_SIDE;
+        room = side * side;
+        columns = smaller(columns, room / smaller(loops->shape[1], side));
     } else if (columns >= LONG_ROW) {
         room = columns = smaller(columns, needs_buffers(work) ? TILE_ELEMENTS : TASK_ELEMENTS);
     }

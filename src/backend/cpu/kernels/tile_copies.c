@@ -1,6 +1,6 @@
 /* Copies of strided blocks, for each size of element. */
 #include "backend/cpu/tile.h"
-#include <stddef.h>
+#include "base/integers.h"
 #include <string.h>
 
 /* Inlined into one function for each size, where the size is a constant and each memcpy of it one move. */
@@ -20,8 +20,50 @@ SIZED void copy_row(char *restrict to, int64_t to_stride, const char *restrict f
     }
 }
 
+/* The side of a square that is transposed at once. Its rows are whole cache lines where the tile allows. */
+SIZED int64_t square_side(int64_t size) { return size == 1 ? 32 : 64 / size; }
+
+/* Interleaves the halves of a run, which compilers do with vector shuffles. */
+SIZED void riffle(char *restrict to, const char *restrict from, int64_t count, int64_t size) {
+    for (int64_t i = 0; i < count / 2; i++) {
+        memcpy(to + 2 * i * size, from + i * size, (size_t)size);
+        memcpy(to + (2 * i + 1) * size, from + (count / 2 + i) * size, (size_t)size);
+    }
+}
+
+/* A riffle rotates the bits of each element's index by one, so log2(side) of them exchange its row and column. */
+SIZED void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t size) {
+    const int64_t side = square_side(size), row = side * size;
+    _Alignas(64) char squares[2][2048];
+    int current = 0;
+    for (int64_t i = 0; i < side; i++) memcpy(squares[0] + i * row, from + i * from_stride * size, (size_t)row);
+    for (int64_t done = 1; done < side; done *= 2, current ^= 1)
+        riffle(squares[current ^ 1], squares[current], side * side, size);
+    for (int64_t i = 0; i < side; i++) memcpy(to + i * to_stride * size, squares[current] + i * row, (size_t)row);
+}
+
+/* For a target that is contiguous along axis 0 and a source along axis 1. The last squares overlap those before. */
+SIZED void transpose_tile(char *to, int64_t to_stride, const char *from, int64_t from_stride, const int64_t *shape,
+                          int64_t size) {
+    const int64_t side = square_side(size);
+    for (int64_t next_row = 0; next_row < shape[1]; next_row += side) {
+        for (int64_t next_column = 0; next_column < shape[0]; next_column += side) {
+            int64_t row = smaller(next_row, shape[1] - side), column = smaller(next_column, shape[0] - side);
+            transpose_square(to + (row * to_stride + column) * size, to_stride,
+                             from + (column * from_stride + row) * size, from_stride, size);
+        }
+    }
+}
+
 SIZED void copy_tile(char *to, const int64_t *to_strides, const char *from, const int64_t *from_strides,
                      const int64_t *shape, int64_t size) {
+    if (to_strides[0] == 1 && from_strides[0] > 1 && from_strides[1] == 1 &&
+        smaller(shape[0], shape[1]) >= square_side(size)) {
+        for (int64_t k = 0; k < shape[2]; k++)
+            transpose_tile(to + k * to_strides[2] * size, to_strides[1], from + k * from_strides[2] * size,
+                           from_strides[0], shape, size);
+        return;
+    }
     /* Starting a row costs as much as several elements, so very short rows give way to the longest axis. */
     int inner = shape[0] >= SHORT_ROW ? 0 : shape[1] >= shape[2] ? 1 : 2;
     if (shape[inner] < shape[0]) inner = 0;
