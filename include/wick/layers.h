@@ -16,6 +16,13 @@ WK_API wk_tensor *wk_linear(const wk_tensor *input, const wk_tensor *weight, con
  * Defaults: padding_idx=None */
 WK_API wk_tensor *wk_embedding(const wk_tensor *input, const wk_tensor *weight, int64_t padding_idx);
 
+/** wk_embedding with PyTorch's rarer arguments. Unless `max_norm` is NaN, each named row whose `norm_type`-norm exceeds
+ * it is first scaled down to it, in the weight itself. With `scale_grad_by_freq`, a row's gradient is divided by how
+ * often the input names it.
+ * Defaults: padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False */
+WK_API wk_tensor *wk_embedding_with(const wk_tensor *input, wk_tensor *weight, int64_t padding_idx, double max_norm,
+                                    double norm_type, bool scale_grad_by_freq);
+
 /** (input - mean) / sqrt(variance + eps) * weight + bias, over the last axes, which must have `normalized_shape`.
  * `weight` and `bias` may be NULL.
  * Defaults: weight=None, bias=None, eps=1e-5 */
@@ -26,6 +33,27 @@ WK_API wk_tensor *wk_layer_norm(const wk_tensor *input, wk_dims normalized_shape
  * NULL, and an `eps` of NaN is PyTorch's default for the dtype.
  * Defaults: weight=None, eps=None */
 WK_API wk_tensor *wk_rms_norm(const wk_tensor *input, wk_dims normalized_shape, const wk_tensor *weight, double eps);
+
+/** Normalizes each channel of input (batch, channels, ...), then scales by `weight` and shifts by `bias`, which are
+ * NULL or (channels). In training it uses the batch's mean and variance, and moves `running_mean` and `running_var`
+ * (both or neither NULL) toward them by `momentum`, in place; otherwise it uses those two. Defaults: weight=None,
+ * bias=None, training=False, momentum=0.1, eps=1e-5 */
+WK_API wk_tensor *wk_batch_norm(const wk_tensor *input, wk_tensor *running_mean, wk_tensor *running_var,
+                                const wk_tensor *weight, const wk_tensor *bias, bool training, double momentum,
+                                double eps);
+
+/** wk_batch_norm with the mean and variance of each channel of each example, if `use_input_stats`.
+ * Defaults: running_mean=None, running_var=None, weight=None, bias=None, use_input_stats=True, momentum=0.1, eps=1e-5
+ */
+WK_API wk_tensor *wk_instance_norm(const wk_tensor *input, wk_tensor *running_mean, wk_tensor *running_var,
+                                   const wk_tensor *weight, const wk_tensor *bias, bool use_input_stats,
+                                   double momentum, double eps);
+
+/** Normalizes each of `num_groups` groups of the channels of each example of input (batch, channels, ...), then scales
+ * by `weight` and shifts by `bias`, which are NULL or (channels).
+ * Defaults: weight=None, bias=None, eps=1e-5 */
+WK_API wk_tensor *wk_group_norm(const wk_tensor *input, int64_t num_groups, const wk_tensor *weight,
+                                const wk_tensor *bias, double eps);
 
 /** Rotates pairs of the last axis of input (..., width): (x, y) becomes (x cos - y sin, y cos + x sin). `cos` and `sin`
  * have one shape, which broadcasts to (..., width / 2). Pair i is elements i and i + width / 2, as in transformers, or

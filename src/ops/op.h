@@ -187,6 +187,14 @@ bool op_map_into(op_call *call, const view *out, const mapping *what);
 /* Converts and broadcasts `from` into a view that it does not overlap. */
 bool op_copy_into(op_call *call, const view *out, const wk_tensor *from);
 
+/* ---- Composing ---- */
+
+/* `t` in the dtype that the steps toward a `result` work in: f32 for a narrow float, and otherwise that dtype itself.
+ * NULL stays NULL. */
+static inline wk_tensor *widened(const wk_tensor *t, wk_dtype result) {
+    return t ? wk_cast(t, dtype_is_narrow_float(result) ? WK_F32 : result) : NULL;
+}
+
 /* ---- Gradients ---- */
 
 /* If the call is tracked and `result` is a float, makes `rule` its gradient with respect to the call's operands.
