@@ -3,29 +3,73 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+import functools
+import inspect
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, TypeVar, cast, overload
 
 from . import _arguments
 from ._generated import c, ops
 
 
-@contextlib.contextmanager
-def _grad_mode(enabled: bool) -> Iterator[None]:
-    before = c.wk_set_grad_enabled(enabled)
-    try:
-        yield
-    finally:
-        c.wk_set_grad_enabled(before)
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-def no_grad() -> contextlib._GeneratorContextManager[None]:
+class _GradMode:
+    """A context manager, and a decorator of functions and generators."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._before: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._before.append(c.wk_set_grad_enabled(self._enabled))
+
+    def __exit__(self, *_: object) -> None:
+        c.wk_set_grad_enabled(self._before.pop())
+
+    def __call__(self, function: _Function) -> _Function:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(self._enabled):  # one for each call, since threads may share the function
+                return function(*args, **kwargs)
+
+        def generate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+            return (yield from self._steps(function(*args, **kwargs)))
+
+        return cast(_Function, functools.wraps(function)(generate if inspect.isgeneratorfunction(function) else call))
+
+    def _steps(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """The mode holds while the generator runs, and not while it waits."""
+        resume: Callable[[Any], Any] = generator.send
+        message = None
+        while True:
+            try:
+                with _GradMode(self._enabled):
+                    item = resume(message)
+            except StopIteration as end:
+                return end.value
+            try:
+                resume, message = generator.send, (yield item)
+            except BaseException as thrown:
+                resume, message = generator.throw, thrown
+
+
+@overload
+def no_grad() -> _GradMode: ...
+@overload
+def no_grad(function: _Function, /) -> _Function: ...
+def no_grad(function: Any = None, /) -> Any:
     """A context manager and decorator inside which this thread records nothing for backward."""
-    return _grad_mode(False)
+    return _GradMode(False) if function is None else _GradMode(False)(function)
 
 
-def enable_grad() -> contextlib._GeneratorContextManager[None]:
+@overload
+def enable_grad() -> _GradMode: ...
+@overload
+def enable_grad(function: _Function, /) -> _Function: ...
+def enable_grad(function: Any = None, /) -> Any:
     """A context manager and decorator that undoes `no_grad` inside it."""
-    return _grad_mode(True)
+    return _GradMode(True) if function is None else _GradMode(True)(function)
 
 
 class set_grad_enabled:

@@ -146,7 +146,7 @@ def _from_numbers(items: list[Any], kinds: set[type], shape: list[int], dtype: D
     if target.is_floating_point or target is DType.bool:
         real = real or extremes[0] < -(2**63) or extremes[-1] >= 2**63
     else:
-        _check_fit(extremes if items else [], target)
+        _check_fit(extremes + [item for item in items if item != item], target)  # min and max may pass over NaN
         items, real = [int(item) for item in items], False
     # Unsigned integers pass through as their bits, which the cast restores.
     wide, element = (c.WK_F64, ctypes.c_double) if real else (c.WK_I64, ctypes.c_int64)

@@ -5,6 +5,23 @@ from __future__ import annotations
 from ._generated import ops
 from ._tensor import Tensor
 
+PLACES = {"embedding_with": ""}
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+) -> Tensor:
+    """The rows of weight (count, width) that the integers in `input` name. The row `padding_idx` gets no gradient.
+
+    With `max_norm`, each named row is first scaled down to that norm, in place.
+    """
+    return ops.embedding_with(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
+
 
 def scaled_dot_product_attention(
     query: Tensor,

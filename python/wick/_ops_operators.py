@@ -57,7 +57,7 @@ __iand__ = _binary(ops.bitwise_and_)
 __or__ = _binary(ops.bitwise_or)
 __ror__ = _binary(ops.bitwise_or, reflected=True)
 __ior__ = _binary(ops.bitwise_or_)
-__matmul__ = _binary(lambda a, b: ops.matmul(a, b))
+__matmul__ = _binary(ops.matmul)
 
 __eq__ = _binary(ops.eq)
 __ne__ = _binary(ops.ne)

@@ -8,7 +8,7 @@ from typing import overload
 from ._errors import ArgumentTypeError, ShapeError
 from ._generated import c, ops
 from ._tensor import Tensor
-from ._types import Size
+from ._types import DType, Size
 
 PLACES = {
     "view": "Tensor",
@@ -31,7 +31,7 @@ PLACES = {
 def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
     """A view of `length` entries of axis `dim` from `start`, which may be negative. Refuses a range past the end."""
     if isinstance(start, Tensor):
-        if start.ndim:
+        if start.ndim or start.dtype is DType.bool:
             raise ArgumentTypeError("narrow: start must be an integer or a 0-d integer tensor")
         start = start.__index__()
     return ops.narrow(input, dim, start, length)

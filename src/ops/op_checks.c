@@ -197,5 +197,7 @@ bool op_number_fits(op_call *call, const wk_tensor *value, wk_dtype dtype) {
     if (dtype_is_float(dtype)) fits |= isnan(number.real) || (isinf(number.real) && dtype != WK_F8E4M3);
     /* As in PyTorch, a negative integer may wrap into an unsigned type: -1 is all ones. */
     else if (traits->kind == KIND_UNSIGNED && dtype_of(value) == WK_I64) fits = fabs(number.real) <= traits->highest;
+    /* As a double, the largest 64-bit integer has been rounded up to the first that does not fit. */
+    if (dtype_is_integer(dtype) && traits->size == 8 && number.real == traits->highest) fits = dtype_of(value) == dtype;
     return fits || op_fail(call, WK_ERROR_ARGUMENT, "the number %.17g does not fit in %s", number.real, traits->name);
 }
