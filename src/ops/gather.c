@@ -9,6 +9,13 @@ bool check_index_dtype(op_call *call, const wk_tensor *index) {
                    dtype_name(dtype_of(index)));
 }
 
+bool check_source_dtype(op_call *call, const wk_tensor *input, const wk_tensor *source, const char *name) {
+    if (dtype_of(source) == dtype_of(input)) return true;
+    return op_fail(call, WK_ERROR_DTYPE, "input is %s but %s is %s; cast it: wk_cast(%s, %s)",
+                   dtype_name(dtype_of(input)), name, dtype_name(dtype_of(source)), name,
+                   dtype_table[dtype_of(input)].constant);
+}
+
 bool check_index_within(op_call *call, const wk_tensor *index, const wk_tensor *other, const char *name,
                         int free_axis) {
     if (count_of(index) == 0) return true;
@@ -61,6 +68,19 @@ bool run_scatter(op_call *call, const index_job *job, int named_axis) {
     return run_indexed(call, job, false, named_axis);
 }
 
+/* The kernel finds out, by gathering from one element repeated `size` times. */
+bool check_range(op_call *call, const wk_tensor *index, int64_t size, bool wrap, int named_axis) {
+    wk_tensor *flat = wk_flatten(wk_to_device(index, device_handle(call->device)), 0, -1);
+    if (!op_ok(call, flat)) return false;
+    wk_dims shape = view_shape(view_of(flat));
+    wk_tensor *unused = op_empty(call, dtype_of(flat), &shape);
+    view axis = *view_of(flat);
+    axis.shape[0] = size;
+    axis.strides[0] = 0;
+    return op_ok(call, unused) &&
+           run_gather(call, &(index_job){.wrap = wrap, .out = view_of(unused), view_of(flat), &axis}, named_axis);
+}
+
 wk_tensor *index_along(op_call *call, const wk_tensor *index, int axis, const wk_dims *shape) {
     view layout = *view_of(index);
     int64_t stride = layout.rank == 0 ? 0 : layout.strides[0];
@@ -103,5 +123,6 @@ wk_tensor *wk_index_select(const wk_tensor *input, int dim, const wk_tensor *ind
     wk_dims shape = view_shape(view_of(input));
     shape.at[axis] = count_of(index);
     if (dims_count(&shape) < 0) return op_refuse(&call, WK_ERROR_LIMIT, "the result is too large to address");
+    if (dims_count(&shape) == 0) check_range(&call, index, size_of(input, axis), false, axis);
     return op_end(&call, wk_gather(input, axis, index_along(&call, index, axis, &shape)));
 }

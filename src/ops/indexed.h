@@ -5,6 +5,15 @@
 /* Refuses an index tensor whose dtype is not an integer. As in PyTorch, an empty one may have any. */
 bool check_index_dtype(op_call *call, const wk_tensor *index);
 
+/* Refuses a `source` (called `name`) whose dtype is not the input's. */
+bool check_source_dtype(op_call *call, const wk_tensor *input, const wk_tensor *source, const char *name);
+
+/* Refuses an index out of range for an axis of this size. With `wrap`, a negative one counts from the end. */
+bool check_range(op_call *call, const wk_tensor *index, int64_t size, bool wrap, int named_axis);
+
+/* The row-major positions of the elements that are not zero, on the call's device; NULL if the call fails. */
+wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input);
+
 /* Runs a gather or a scatter, unless the index is empty, and words a bad index for the user's axis `named_axis`. The
  * views may be 0-d. */
 bool run_gather(op_call *call, const index_job *job, int named_axis);
@@ -18,6 +27,14 @@ static inline int64_t size_or_one(const wk_tensor *t, int axis) { return rank_of
 
 /* Refuses an index of another rank than `other`, or larger than it on any axis but `free_axis` (which may be -1). */
 bool check_index_within(op_call *call, const wk_tensor *index, const wk_tensor *other, const char *name, int free_axis);
+
+/* The number that changes nothing when it is combined with an element of this dtype. */
+wk_tensor *identity_of(combiner combine, wk_dtype dtype);
+
+/* A row-major tensor with memory of its own. */
+static inline wk_tensor *contiguous_copy(const wk_tensor *t) {
+    return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t);
+}
 
 /* A 0-d zero that keeps the dtype of `like` in wk_where. */
 static inline wk_tensor *zero_for(const wk_tensor *like) { return wk_zeros(WK_NO_DIMS, wk_dtype_of(like), NULL); }

@@ -75,7 +75,7 @@ static wk_tensor *repeated(op_call *call, const wk_tensor *input, const wk_dims 
         single.at[entries] = size, spread.at[entries] = split ? size : size * count;
         single.count = spread.count = at + 1 + split;
     }
-    wk_tensor *copy = wk_reshape(wk_contiguous(wk_clone(wk_expand(wk_reshape(input, single), spread))), reached);
+    wk_tensor *copy = wk_reshape(contiguous_copy(wk_expand(wk_reshape(input, single), spread)), reached);
     for (int axis = 0; axis < shape.count; axis++) {
         if (rest.at[axis] == 1) continue;
         wk_tensor *at = positions(call, result.at[axis]);

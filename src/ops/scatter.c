@@ -6,6 +6,7 @@
 typedef struct {
     int axis;
     combiner combine;
+    bool without_input; /* an element that is sent anything does not count its own value */
 } scattering;
 
 enum { INPUT, INDEX, SOURCE };
@@ -14,23 +15,30 @@ static wk_tensor *scattered(const wk_tensor *input, scattering how, const wk_ten
 
 /* ---- Gradients. The source has the index's shape, or is 0-d. ---- */
 
+/* `t` with `number` in the elements whose own value does not count. */
+static wk_tensor *blanked(const wk_tensor *t, scattering how, const wk_tensor *index, int number) {
+    if (!how.without_input && how.combine != COMBINE_REPLACE) return wk_ref(t);
+    return scattered(t, (scattering){how.axis, COMBINE_REPLACE}, index, wk_int(number));
+}
+
 static void plain_gradient(const backward *b) {
     const scattering *how = b->attributes;
     wk_tensor *index = saved_input(b, INDEX);
-    if (b->needs[INPUT])
-        b->grads[INPUT] = how->combine == COMBINE_SUM ? wk_ref(b->grad) : scattered(b->grad, *how, index, wk_int(0));
+    if (b->needs[INPUT]) b->grads[INPUT] = blanked(b->grad, *how, index, 0);
     if (b->needs[SOURCE]) b->grads[SOURCE] = wk_gather(b->grad, how->axis, index);
 }
 
-/* Values that tie for an extreme share its gradient evenly. */
+/* Values that tie for an extreme share its gradient evenly. As in PyTorch, the input's own value takes a share
+ * in a tie even where it does not count, and that share is dropped. */
 static void extreme_gradient(const backward *b) {
-    int axis = ((const scattering *)b->attributes)->axis;
+    scattering how = *(const scattering *)b->attributes;
+    int axis = how.axis;
     wk_tensor *index = saved_input(b, INDEX), *result = saved_result(b);
     wk_dtype working = dtype_working_float(input_dtype(b, INPUT));
     wk_tensor *input_wins = wk_cast(wk_eq(saved_input(b, INPUT), result), working);
     wk_tensor *source_wins = wk_cast(wk_eq(saved_input(b, SOURCE), wk_gather(result, axis, index)), working);
     wk_tensor *share = wk_div(wk_cast(b->grad, working), wk_scatter_add(input_wins, axis, index, source_wins));
-    if (b->needs[INPUT]) b->grads[INPUT] = wk_mul(input_wins, share);
+    if (b->needs[INPUT]) b->grads[INPUT] = blanked(wk_mul(input_wins, share), how, index, 0);
     if (b->needs[SOURCE]) b->grads[SOURCE] = wk_mul(source_wins, wk_gather(share, axis, index));
 }
 
@@ -42,7 +50,8 @@ static void product_gradient(const backward *b) {
     wk_tensor *index = saved_input(b, INDEX), *grad = wk_cast(b->grad, working), *one = wk_int(1);
     wk_tensor *input = wk_cast(saved_input(b, INPUT), working), *source = wk_cast(saved_input(b, SOURCE), working);
     if (b->needs[INPUT])
-        b->grads[INPUT] = wk_mul(grad, scattered(wk_ones_like(input, WK_AUTO, NULL), how, index, source));
+        b->grads[INPUT] =
+            blanked(wk_mul(grad, scattered(wk_ones_like(input, WK_AUTO, NULL), how, index, source)), how, index, 0);
     if (!b->needs[SOURCE]) return;
     wk_tensor *zero = wk_eq(source, wk_int(0));
     wk_tensor *zeros = wk_scatter_add(wk_zeros_like(input, WK_I64, NULL), how.axis, index, wk_cast(zero, WK_I64));
@@ -55,8 +64,24 @@ static void product_gradient(const backward *b) {
 
 /* ---- The two ways to run a checked scatter. The source is a number, or has the index's shape. ---- */
 
+wk_tensor *identity_of(combiner combine, wk_dtype dtype) {
+    if (combine == COMBINE_SUM || combine == COMBINE_PRODUCT) return wk_int(combine == COMBINE_PRODUCT);
+    const dtype_traits *traits = &dtype_table[dtype];
+    bool lowest = combine == COMBINE_MAX;
+    if (dtype == WK_F8E4M3) return wk_float(lowest ? traits->lowest : traits->highest);
+    if (traits->kind == KIND_FLOAT) return wk_float(lowest ? -INFINITY : INFINITY);
+    if (dtype == WK_U64) return wk_uint(lowest ? 0 : UINT64_MAX);
+    if (dtype == WK_I64) return wk_int(lowest ? INT64_MIN : INT64_MAX);
+    return wk_int((int64_t)(lowest ? traits->lowest : traits->highest));
+}
+
 static bool scatter_into(op_call *call, const wk_tensor *out, scattering how, const wk_tensor *index,
                          const wk_tensor *source) {
+    if (how.without_input) {
+        scattering blank = {how.axis, COMBINE_REPLACE};
+        if (!scatter_into(call, out, blank, index, identity_of(how.combine, dtype_of(out)))) return false;
+    }
+    if (!op_ok(call, source)) return false;
     wk_dims shape = view_shape(view_of(index));
     if (is_number(source)) source = wk_to_device(wk_cast(source, dtype_of(out)), device_handle(call->device));
     if (!op_ok(call, source)) return false;
@@ -86,7 +111,7 @@ static wk_tensor *scatter_checked(op_call *call, const wk_tensor *input, scatter
     if (!op_may_write(call, input)) return NULL;
     index = op_unaliased(call, index, input);
     source = op_unaliased(call, source, input);
-    if (call->tracked) {
+    if (call->tracked || how.without_input) { /* the second takes two steps, and must not fail between them */
         bool saves_input = how.combine != COMBINE_SUM && how.combine != COMBINE_REPLACE;
         op_assign(call, input, scattered(saves_input ? op_before_write(call, input) : input, how, index, source));
     } else if (op_ok(call, index) && op_ok(call, source) && scatter_into(call, input, how, index, source)) {
@@ -96,13 +121,6 @@ static wk_tensor *scatter_checked(op_call *call, const wk_tensor *input, scatter
 }
 
 /* ---- scatter ---- */
-
-static bool check_source_dtype(op_call *call, const wk_tensor *input, const wk_tensor *source, const char *name) {
-    if (dtype_of(source) == dtype_of(input)) return true;
-    return op_fail(call, WK_ERROR_DTYPE, "input is %s but %s is %s; cast it: wk_cast(%s, %s)",
-                   dtype_name(dtype_of(input)), name, dtype_name(dtype_of(source)), name,
-                   dtype_table[dtype_of(input)].constant);
-}
 
 /* Begins the call and checks its arguments. Gives the part of the source that lies under the index, or NULL. */
 static const wk_tensor *begin_scatter(op_call *call, const char *name, const wk_tensor *input, int dim,
@@ -153,26 +171,12 @@ wk_error *wk_scatter_add_(wk_tensor *input, int dim, const wk_tensor *index, con
 
 /* ---- scatter_reduce ---- */
 
-/* The number that changes nothing when it is combined with an element of this dtype. */
-static wk_tensor *identity_of(combiner combine, wk_dtype dtype) {
-    if (combine == COMBINE_SUM || combine == COMBINE_PRODUCT) return wk_int(combine == COMBINE_PRODUCT);
-    const dtype_traits *traits = &dtype_table[dtype];
-    bool lowest = combine == COMBINE_MAX;
-    if (dtype == WK_F8E4M3) return wk_float(lowest ? traits->lowest : traits->highest);
-    if (traits->kind == KIND_FLOAT) return wk_float(lowest ? -INFINITY : INFINITY);
-    if (dtype == WK_U64) return wk_uint(lowest ? 0 : UINT64_MAX);
-    if (dtype == WK_I64) return wk_int(lowest ? INT64_MIN : INT64_MAX);
-    return wk_int((int64_t)(lowest ? traits->lowest : traits->highest));
-}
-
-static wk_tensor *scatter_mean(const wk_tensor *start, int axis, const wk_tensor *index, const wk_tensor *source,
-                               bool include_self) {
-    scattering sum = {axis, COMBINE_SUM};
-    wk_dtype dtype = wk_dtype_of(start), working = wk_dtype_is_float(dtype) ? dtype_working_float(dtype) : dtype;
-    wk_tensor *totals = scattered(wk_cast(start, working), sum, index, wk_cast(wk_cast(source, dtype), working));
+static wk_tensor *scatter_mean(const wk_tensor *input, scattering sum, const wk_tensor *index,
+                               const wk_tensor *source) {
+    wk_dtype dtype = wk_dtype_of(input), working = wk_dtype_is_float(dtype) ? dtype_working_float(dtype) : dtype;
+    wk_tensor *totals = scattered(wk_cast(input, working), sum, index, wk_cast(wk_cast(source, dtype), working));
     wk_dtype counter = dtype == WK_U64 ? WK_U64 : WK_I64;
-    wk_tensor *counts = scattered(wk_full_like(start, wk_int(include_self), counter, NULL), sum, index, wk_int(1));
-    counts = wk_maximum(counts, wk_int(1));
+    wk_tensor *counts = scattered(wk_ones_like(input, counter, NULL), sum, index, wk_int(1));
     return wk_cast(wk_dtype_is_float(dtype) ? wk_div(totals, counts) : wk_floor_divide(totals, counts), dtype);
 }
 
@@ -188,15 +192,9 @@ static wk_tensor *scatter_reduce(op_call *call, const char *name, const wk_tenso
                 reduce);
         return NULL;
     }
-    scattering how = {axis, combiners[reduce]};
-    if (include_self && reduce != WK_SCATTER_MEAN) return scatter_checked(call, input, how, index, source, in_place);
-
-    if (in_place) index = op_unaliased(call, index, input), source = op_unaliased(call, source, input);
-    const wk_tensor *start = input;
-    if (!include_self)
-        start = scattered(input, (scattering){axis, COMBINE_REPLACE}, index, identity_of(how.combine, dtype_of(input)));
-    wk_tensor *result = reduce == WK_SCATTER_MEAN ? scatter_mean(start, axis, index, source, include_self)
-                                                  : scattered(start, how, index, source);
+    scattering how = {axis, combiners[reduce], !include_self};
+    if (reduce != WK_SCATTER_MEAN) return scatter_checked(call, input, how, index, source, in_place);
+    wk_tensor *result = scatter_mean(input, how, in_place ? op_unaliased(call, index, input) : index, source);
     if (in_place) op_assign(call, input, result);
     return result;
 }

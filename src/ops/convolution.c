@@ -1,0 +1,310 @@
+/* Convolution and its transpose, as matrix products with the columns of an image's windows.
+ *
+ * A convolution ties three tensors together:
+ *
+ *     image (batch, channels, sizes...), weight (features, channels / groups, taps...),
+ *     response (batch, features, places...)
+ *
+ * Any two give the third: the response by convolution, the image by its transpose, the weight by correlating the
+ * others. The gradient of each of these is the other two, so one operation serves for all orders. The columns repeat
+ * each element once for every tap, so they are made for a piece of the response at a time. */
+#include "backend/formula.h"
+#include "ops/windows.h"
+#include <inttypes.h>
+
+/* Enough for a product to run at full speed, and few enough to stay in the cache between being made and being read. */
+enum { PIECE_ELEMENTS = 1 << 20, PIECE_PLACES = 512 };
+
+typedef enum { IMAGE, WEIGHT, RESPONSE, BIAS } role;
+
+typedef struct {
+    windows windows;
+    int64_t batch, channels, features, groups;
+    role wanted;
+} convolution;
+
+static wk_dims shape_for(const convolution *c, role which) {
+    wk_dims shape = which == WEIGHT ? WK_DIMS(c->features, c->channels / c->groups)
+                                    : WK_DIMS(c->batch, which == IMAGE ? c->channels : c->features);
+    for (const window_axis *a = c->windows.axes; a < c->windows.axes + c->windows.count; a++)
+        shape.at[shape.count++] = which == IMAGE ? a->size : which == WEIGHT ? a->kernel : a->places;
+    return shape;
+}
+
+/* ---- Pieces ---- */
+
+/* The tensors in the order in which the products see them, each with one more axis for a piece's batch:
+ * windows (channels, taps..., batch, places...) and response (features, batch, places...). */
+typedef struct {
+    op_call *call;
+    const convolution *c;
+    wk_dtype working;
+    const wk_tensor *image, *response; /* that the views are of */
+    view windows, responses;
+    wk_tensor *weight; /* (groups, features / groups, channels / groups * taps) */
+    const wk_tensor *bias;
+} workspace;
+
+static void move_batch_before_places(view *v, int spatial) {
+    int64_t size = v->shape[0], stride = v->strides[0];
+    view_remove_axis(v, 0);
+    view_insert_axis(v, v->rank - spatial, size, stride);
+}
+
+/* A part of a tensor as a matrix for each group, with a column for each place, in the working dtype. */
+static wk_tensor *as_matrices(const workspace *s, const wk_tensor *of, const view *part, int64_t rows) {
+    wk_dims shape = view_shape(part), matrices = WK_DIMS(s->c->groups, rows, view_count(part) / (s->c->groups * rows));
+    view direct = *part;
+    if (part->dtype == s->working && view_reshape(&direct, &matrices) && direct.strides[2] == 1)
+        return op_view(s->call, of, &direct);
+    wk_tensor *copy = op_empty(s->call, s->working, &shape);
+    if (op_ok(s->call, copy)) op_copy_into(s->call, view_of(copy), op_view(s->call, of, part));
+    return wk_view(copy, matrices);
+}
+
+static void convolve_piece(const workspace *s, const view *windows_part, const view *responses_part) {
+    int64_t features = size_of(s->weight, 1), column = size_of(s->weight, 2);
+    wk_tensor *columns = s->c->wanted == IMAGE ? NULL : as_matrices(s, s->image, windows_part, column);
+    wk_tensor *responses = s->c->wanted == RESPONSE ? NULL : as_matrices(s, s->response, responses_part, features);
+    if (s->c->wanted == WEIGHT) {
+        op_ok(s->call, wk_add_(s->weight, wk_matmul(responses, wk_mT(columns))));
+    } else if (s->c->wanted == IMAGE) {
+        columns = wk_reshape(wk_matmul(wk_mT(s->weight), responses), view_shape(windows_part));
+        if (!op_ok(s->call, columns)) return;
+        /* The batch goes back to the front, where add_to_windows expects it. */
+        view to = *windows_part;
+        int batch = to.rank - s->c->windows.count - 1;
+        for (int axis = batch; axis > 0; axis--) view_transpose(&to, axis, axis - 1);
+        add_to_windows(s->call, &to, wk_movedim(columns, WK_DIMS(batch), WK_DIMS(0)), &s->c->windows);
+    } else {
+        responses = wk_reshape(wk_matmul(s->weight, columns), view_shape(responses_part));
+        if (!s->bias) op_copy_into(s->call, responses_part, responses);
+        else op_map_into(s->call, responses_part, &(mapping){FORMULA_add, s->working, {responses, s->bias}});
+    }
+}
+
+/* A piece is a run along one of the axes (batch, places...), with all of the axes after that one. */
+static void convolve_in_pieces(const workspace *s) {
+    int axes = s->c->windows.count + 1, cut = axes - 1;
+    const int64_t *sizes = &s->responses.shape[1];
+    int64_t widest = s->c->groups * larger(size_of(s->weight, 1), size_of(s->weight, 2));
+    int64_t run = larger(PIECE_ELEMENTS / widest, PIECE_PLACES);
+    for (; cut > 0 && run >= sizes[cut]; cut--) run /= sizes[cut];
+    int64_t runs = divide_up(sizes[cut], run), pieces = runs;
+    run = divide_up(sizes[cut], runs);
+    for (int axis = 0; axis < cut; axis++) pieces *= sizes[axis];
+
+    for (int64_t piece = 0; piece < pieces && op_ok(s->call, NULL); piece++) {
+        view windows_part = s->windows, responses_part = s->responses;
+        int64_t rest = piece;
+        for (int axis = cut; axis >= 0; axis--) {
+            int64_t length = axis == cut ? run : 1, count = axis == cut ? runs : sizes[axis],
+                    start = rest % count * length;
+            length = smaller(length, sizes[axis] - start);
+            view_narrow(&windows_part, windows_part.rank - axes + axis, start, length);
+            view_narrow(&responses_part, 1 + axis, start, length);
+            rest /= count;
+        }
+        wk_scope scope = wk_scope_begin();
+        convolve_piece(s, &windows_part, &responses_part);
+        wk_scope_end(scope);
+    }
+}
+
+/* ---- The operation ---- */
+
+/* The bias with an axis of size 1 for each of `count` axes after the channels. */
+static wk_tensor *bias_over(const wk_tensor *bias, int count) {
+    for (int i = 0; bias && i < count; i++) bias = wk_unsqueeze(bias, 1);
+    return wk_ref(bias);
+}
+
+/* Fills `out`. No tensor is empty. */
+static void compute(op_call *call, const convolution *c, const wk_tensor *const *given, const wk_tensor *out) {
+    const windows *w = &c->windows;
+    workspace s = {call, c, dtype_is_narrow_float(dtype_of(out)) ? WK_F32 : dtype_of(out)};
+    wk_dims image_shape = shape_for(c, IMAGE);
+    s.image =
+        c->wanted == IMAGE ? blank_image(call, s.working, &image_shape, 2, w) : padded_image(given[IMAGE], w, NULL);
+    s.response = c->wanted == RESPONSE ? out : given[RESPONSE];
+    const wk_tensor *weight = c->wanted == WEIGHT ? wk_zeros_like(out, s.working, NULL) : given[WEIGHT];
+    s.weight = wk_reshape(weight, WK_DIMS(c->groups, c->features / c->groups, -1));
+    s.bias = bias_over(given[BIAS], w->count + (c->wanted == RESPONSE));
+    if (!op_ok(call, s.image) || !op_ok(call, s.weight) || !op_ok(call, s.bias)) return;
+    s.windows = *view_of(s.image);
+    s.responses = *view_of(s.response);
+    view_windows(&s.windows, w);
+    move_batch_before_places(&s.windows, w->count);
+    move_batch_before_places(&s.responses, w->count);
+    convolve_in_pieces(&s);
+
+    if (c->wanted == WEIGHT) op_copy_into(call, view_of(out), wk_reshape(s.weight, shape_for(c, WEIGHT)));
+    if (c->wanted != IMAGE) return;
+    view inside = *view_of(s.image);
+    view_inside(&inside, w);
+    wk_tensor *sums = op_view(call, s.image, &inside);
+    if (!s.bias) op_copy_into(call, view_of(out), sums);
+    else op_map_into(call, view_of(out), &(mapping){FORMULA_add, s.working, {sums, s.bias}});
+}
+
+static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given);
+
+static void convolution_gradient(const backward *b) {
+    const convolution *c = b->attributes;
+    for (role which = IMAGE; which <= RESPONSE; which++) {
+        if (!b->needs[which]) continue;
+        role other = IMAGE + WEIGHT + RESPONSE - which - c->wanted;
+        const wk_tensor *given[BIAS + 1] = {NULL};
+        given[c->wanted] = b->grad;
+        given[other] = saved_input(b, other);
+        convolution turned = *c;
+        turned.wanted = which;
+        b->grads[which] = convolve(&turned, given);
+    }
+    if (!b->needs[BIAS]) return;
+    wk_dims others = WK_DIMS(0, 2, 3, 4);
+    others.count = 1 + c->windows.count;
+    b->grads[BIAS] = wk_sum(b->grad, others, false);
+}
+
+/* The tensor that `c` wants, from the other two and an optional bias, which `given` holds by role. */
+static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given) {
+    op_call call;
+    wk_dtype dtype;
+    if (!OP_BEGIN(&call, "convolution", {"image", given[IMAGE], OPTIONAL}, {"weight", given[WEIGHT], OPTIONAL},
+                  {"response", given[RESPONSE], OPTIONAL}, {"bias", given[BIAS], OPTIONAL}) ||
+        !op_product_dtype(&call, 0, &dtype))
+        return op_end(&call, NULL);
+    op_pause_recording(&call);
+    wk_dims shape = shape_for(c, c->wanted);
+    wk_tensor *out = op_empty(&call, dtype, &shape);
+    bool has_terms = true;
+    for (role which = IMAGE; which <= RESPONSE; which++) has_terms &= !given[which] || count_of(given[which]) > 0;
+    if (op_should_run(&call, out)) {
+        if (has_terms) compute(&call, c, given, out);
+        else op_copy_into(&call, view_of(out), given[BIAS] ? bias_over(given[BIAS], c->windows.count) : wk_int(0));
+    }
+    unsigned saves = SAVE_INPUT(IMAGE) | SAVE_INPUT(WEIGHT) | SAVE_INPUT(RESPONSE);
+    return op_end(&call, op_record(&call, out, &(gradient_rule){convolution_gradient, saves, ATTRIBUTES(*c)}));
+}
+
+/* ---- Arguments ---- */
+
+typedef struct {
+    int count; /* of spatial axes */
+    const wk_tensor *input, *weight, *bias;
+    const wk_dims *stride, *padding, *dilation;
+    int64_t groups;
+    const wk_dims *output_padding; /* NULL unless transposed */
+} arguments;
+
+static bool read_channels(op_call *call, const arguments *a, convolution *c) {
+    if (rank_of(a->weight) != a->count + 2)
+        return op_fail(call, WK_ERROR_SHAPE, "the weight must have %d axes", a->count + 2);
+    if (a->groups < 1) return op_fail(call, WK_ERROR_ARGUMENT, "groups must be at least 1, not %" PRId64, a->groups);
+    c->groups = a->groups;
+    c->batch = rank_of(a->input) == a->count + 2 ? size_of(a->input, 0) : 1;
+    c->features = size_of(a->weight, 0);
+    if (c->features == 0 || c->features % c->groups != 0)
+        return op_fail(call, WK_ERROR_SHAPE,
+                       "axis 0 of the weight is %" PRId64 ", which does not split into %" PRId64 " groups", c->features,
+                       c->groups);
+    c->channels = size_of(a->weight, 1) * c->groups;
+    int64_t in = a->output_padding ? c->features : c->channels, out = a->output_padding ? c->channels : c->features;
+    if (size_of(a->input, -a->count - 1) != in)
+        return op_fail(call, WK_ERROR_SHAPE,
+                       "the input has %" PRId64 " channels but the weight, with groups=%" PRId64 ", is for %" PRId64,
+                       size_of(a->input, -a->count - 1), c->groups, in);
+    if (a->bias && (rank_of(a->bias) != 1 || size_of(a->bias, 0) != out))
+        return op_fail(call, WK_ERROR_SHAPE, "the bias must be a vector of the %" PRId64 " output channels", out);
+    return c->batch == 0 || in == 0 || check_not_empty(call, a->input, a->count);
+}
+
+static bool read_kernel(op_call *call, const arguments *a, windows *w) {
+    wk_dims kernel = wk_dims_of(view_of(a->weight)->shape + 2, a->count), padding = *a->padding;
+    bool same[SPATIAL_AXES] = {false};
+    for (int i = 0; !a->output_padding && i < smaller(padding.count, SPATIAL_AXES); i++) {
+        same[i] = padding.at[i] == WK_SAME_PADDING;
+        if (same[i]) padding.at[i] = 0;
+    }
+    if (!read_windows(call, w, a->count, &kernel, a->stride, &padding, a->dilation)) return false;
+    for (int i = 0; i < a->count; i++) {
+        window_axis *axis = &w->axes[i];
+        if (!same[padding.count == 1 ? 0 : i]) continue;
+        if (axis->stride != 1) return op_fail(call, WK_ERROR_ARGUMENT, "\"same\" padding needs a stride of 1");
+        axis->before = (window_span(axis) - 1) / 2;
+        axis->after = window_span(axis) - 1 - axis->before;
+    }
+    return true;
+}
+
+/* The transpose is given the places, and finds the sizes. */
+static bool size_image(op_call *call, const arguments *a, windows *w) {
+    int64_t extra[SPATIAL_AXES];
+    if (!read_per_axis(call, a->output_padding, "output_padding", a->count, 0, extra)) return false;
+    for (int i = 0; i < a->count; i++) {
+        window_axis *axis = &w->axes[i];
+        if (extra[i] >= larger(axis->stride, axis->dilation))
+            return op_fail(call, WK_ERROR_ARGUMENT,
+                           "output_padding is %" PRId64 ", but must be under the stride or the dilation", extra[i]);
+        axis->places = size_of(a->input, i - a->count);
+        if (axis->places > INT64_MAX / 4 / axis->stride)
+            return op_fail(call, WK_ERROR_LIMIT, "the result is too large to address");
+        axis->size = (axis->places - 1) * axis->stride + window_span(axis) + extra[i] - 2 * axis->before;
+        if (axis->size < 1)
+            return op_fail(call, WK_ERROR_SHAPE, "the padding leaves spatial axis %d a size of %" PRId64, i,
+                           axis->size);
+    }
+    return true;
+}
+
+static wk_tensor *convolution_call(const char *name, const arguments *a) {
+    op_call call;
+    wk_dtype dtype;
+    convolution c = {.wanted = a->output_padding ? IMAGE : RESPONSE};
+    if (!OP_BEGIN(&call, name, {"input", a->input}, {"weight", a->weight}, {"bias", a->bias, OPTIONAL}) ||
+        !check_image_rank(&call, a->input, a->count) || !read_channels(&call, a, &c) ||
+        !read_kernel(&call, a, &c.windows) || !op_product_dtype(&call, 0, &dtype))
+        return op_end(&call, NULL);
+    wk_dims shape = view_shape(view_of(a->input));
+    if (!(a->output_padding ? size_image(&call, a, &c.windows) : place_windows(&call, &c.windows, &shape, false)))
+        return op_end(&call, NULL);
+    bool batched = shape.count == a->count + 2;
+    const wk_tensor *given[] = {[WEIGHT] = a->weight, [BIAS] = a->bias};
+    given[a->output_padding ? RESPONSE : IMAGE] = batched ? a->input : wk_unsqueeze(a->input, 0);
+    wk_tensor *result = convolve(&c, given);
+    return op_end(&call, batched ? result : wk_squeeze(result, WK_DIMS(0)));
+}
+
+wk_tensor *wk_conv1d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                     wk_dims padding, wk_dims dilation, int64_t groups) {
+    return convolution_call("conv1d", &(arguments){1, input, weight, bias, &stride, &padding, &dilation, groups});
+}
+
+wk_tensor *wk_conv2d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                     wk_dims padding, wk_dims dilation, int64_t groups) {
+    return convolution_call("conv2d", &(arguments){2, input, weight, bias, &stride, &padding, &dilation, groups});
+}
+
+wk_tensor *wk_conv3d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                     wk_dims padding, wk_dims dilation, int64_t groups) {
+    return convolution_call("conv3d", &(arguments){3, input, weight, bias, &stride, &padding, &dilation, groups});
+}
+
+wk_tensor *wk_conv_transpose1d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                               wk_dims padding, wk_dims output_padding, int64_t groups, wk_dims dilation) {
+    return convolution_call("conv_transpose1d", &(arguments){1, input, weight, bias, &stride, &padding, &dilation,
+                                                             groups, &output_padding});
+}
+
+wk_tensor *wk_conv_transpose2d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                               wk_dims padding, wk_dims output_padding, int64_t groups, wk_dims dilation) {
+    return convolution_call("conv_transpose2d", &(arguments){2, input, weight, bias, &stride, &padding, &dilation,
+                                                             groups, &output_padding});
+}
+
+wk_tensor *wk_conv_transpose3d(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias, wk_dims stride,
+                               wk_dims padding, wk_dims output_padding, int64_t groups, wk_dims dilation) {
+    return convolution_call("conv_transpose3d", &(arguments){3, input, weight, bias, &stride, &padding, &dilation,
+                                                             groups, &output_padding});
+}
