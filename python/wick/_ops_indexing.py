@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal, overload
@@ -61,7 +60,7 @@ def _subscripts(key: Any) -> tuple[Any, list[Tensor]]:
         else:
             tensors.append(_index_tensor(item))
             subscript.kind = c.WK_SUBSCRIPT_TENSOR
-            subscript.tensor = ctypes.cast(tensors[-1], ctypes.c_void_p)
+            subscript.tensor = tensors[-1]._as_parameter_
     return array, tensors
 
 
