@@ -13,9 +13,11 @@ WK_BEGIN_DECLARATIONS
  *
  *     wk_conv2d(x, weight, bias, WK_DIMS(2), WK_DIMS(1), WK_DIMS(1), 1)     stride 2, padding 1 */
 
-/** As a padding of wk_conv1d, wk_conv2d or wk_conv3d: as much as keeps the axis's size, with an odd entry at the end.
- * It needs a stride of 1. PyTorch's "valid" is a padding of 0. */
-#define WK_SAME_PADDING (INT32_MIN + 1)
+/** Named entries for the padding of wk_conv1d, wk_conv2d and wk_conv3d: WK_DIMS(WK_PADDING_SAME). */
+typedef enum {
+    WK_PADDING_VALID = 0,          /* none */
+    WK_PADDING_SAME = -2147483647, /* as much as keeps the size, with an odd entry at the end; needs a stride of 1 */
+} wk_padding;
 
 /** The cross-correlation of input (batch, in, length) with weight (out, in / groups, kernel), plus `bias` (out) unless
  * it is NULL. The input is padded with zeros on both sides, the kernel's taps lie `dilation` apart, and it moves by

@@ -20,13 +20,18 @@ PLACES = {
     "max_pool3d_with_indices": "",
     "pixel_shuffle": "wick F",
     "pixel_unshuffle": "wick F",
-    **{f"conv{kind}{axes}d": "wick F" for kind in ("", "_transpose") for axes in (1, 2, 3)},
+    "conv1d": "wick F",
+    "conv2d": "wick F",
+    "conv3d": "wick F",
+    "conv_transpose1d": "wick F",
+    "conv_transpose2d": "wick F",
+    "conv_transpose3d": "wick F",
 }
 
 
 def _padding(padding: Dims | str) -> Dims:
     if isinstance(padding, str):
-        return _arguments.choice(padding, "convolution: padding", {"valid": 0, "same": c.WK_SAME_PADDING})
+        return _arguments.choice(padding, "convolution: padding", {"valid": c.WK_PADDING_VALID, "same": c.WK_PADDING_SAME})
     return padding
 
 

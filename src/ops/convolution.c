@@ -224,7 +224,7 @@ static bool read_kernel(op_call *call, const arguments *a, windows *w) {
     wk_dims kernel = wk_dims_of(view_of(a->weight)->shape + 2, a->count), padding = *a->padding;
     bool same[SPATIAL_AXES] = {false};
     for (int i = 0; !a->output_padding && i < smaller(padding.count, SPATIAL_AXES); i++) {
-        same[i] = padding.at[i] == WK_SAME_PADDING;
+        same[i] = padding.at[i] == WK_PADDING_SAME;
         if (same[i]) padding.at[i] = 0;
     }
     if (!read_windows(call, w, a->count, &kernel, a->stride, &padding, a->dilation)) return false;

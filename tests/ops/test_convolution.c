@@ -17,7 +17,7 @@ TEST(every_dtype_convolves_and_pools) {
         wk_tensor *bias = TENSOR(dtype, ONE, 1), *y = wk_conv1d(x, weight, bias, ONE, ZERO, ONE, 1);
         assert_tensor(y, dtype, WK_DIMS(1, 3));
         assert_values(y, 2, 5, 5);
-        assert_values(wk_conv1d(x, weight, NULL, ONE, WK_DIMS(WK_SAME_PADDING), ONE, 1), 1, 4, 4, 1);
+        assert_values(wk_conv1d(x, weight, NULL, ONE, WK_DIMS(WK_PADDING_SAME), ONE, 1), 1, 4, 4, 1);
         assert_values(wk_conv_transpose1d(x, weight, bias, ONE, ZERO, ZERO, 1, ONE), 2, 3, 3, 6, 3);
         assert_values(wk_max_pool1d(x, WK_DIMS(2), NULL), 1, 2);
         assert_values(wk_avg_pool1d(x, WK_DIMS(4), NULL), 1);
@@ -143,7 +143,7 @@ TEST(wrong_requests_are_refused) {
     assert_refused(wk_conv2d(x, weight, NULL, ONE, ZERO, WK_DIMS(2), 1), WK_ERROR_SHAPE, "the kernel spans 5");
     assert_refused(wk_conv2d(x, weight, NULL, ZERO, ZERO, ONE, 1), WK_ERROR_ARGUMENT, "stride must be at least 1");
     assert_refused(wk_conv2d(x, weight, NULL, ONE, WK_DIMS(INT64_MAX), ONE, 1), WK_ERROR_LIMIT, "padding");
-    assert_refused(wk_conv2d(x, weight, NULL, WK_DIMS(2), WK_DIMS(WK_SAME_PADDING), ONE, 1), WK_ERROR_ARGUMENT,
+    assert_refused(wk_conv2d(x, weight, NULL, WK_DIMS(2), WK_DIMS(WK_PADDING_SAME), ONE, 1), WK_ERROR_ARGUMENT,
                    "stride of 1");
     assert_refused(wk_conv_transpose2d(x, weight, NULL, ONE, ZERO, ONE, 1, ONE), WK_ERROR_ARGUMENT, "output_padding");
     assert_refused(wk_max_pool2d(x, WK_DIMS(2, 2, 2), NULL), WK_ERROR_ARGUMENT, "kernel_size has 3 entries for 2");
