@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from . import _arguments
@@ -31,7 +31,9 @@ PLACES = {
 
 def _padding(padding: Dims | str) -> Dims:
     if isinstance(padding, str):
-        return _arguments.choice(padding, "convolution: padding", {"valid": c.WK_PADDING_VALID, "same": c.WK_PADDING_SAME})
+        return _arguments.choice(
+            padding, "convolution: padding", {"valid": c.WK_PADDING_VALID, "same": c.WK_PADDING_SAME}
+        )
     return padding
 
 
@@ -78,53 +80,92 @@ def conv3d(
     return ops.conv3d(input, weight, bias, stride, _padding(padding), dilation, groups)
 
 
-def _max_pool(plain: Callable[..., Tensor], with_indices: Callable[..., Any]) -> Callable[..., Any]:
-    def max_pool(
-        input: Tensor,
-        kernel_size: Dims,
-        stride: Dims | None = None,
-        padding: Dims = 0,
-        dilation: Dims = 1,
-        ceil_mode: bool = False,
-        return_indices: bool = False,
-    ) -> Any:
-        """The largest element of each window, and with `return_indices` its position among the spatial axes."""
-        pool = with_indices if return_indices else plain
-        return pool(input, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
-
-    return max_pool
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    dilation: Dims = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window over one spatial axis, and with `return_indices` its position."""
+    pool = ops.max_pool1d_with_indices if return_indices else ops.max_pool1d
+    return pool(input, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
 
-def _avg_pool(pool: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    def avg_pool(
-        input: Tensor,
-        kernel_size: Dims,
-        stride: Dims | None = None,
-        padding: Dims = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> Tensor:
-        """The mean of each window."""
-        return pool(
-            input,
-            kernel_size,
-            stride=stride,
-            padding=padding,
-            ceil_mode=ceil_mode,
-            count_include_pad=count_include_pad,
-            divisor_override=divisor_override,
-        )
-
-    return avg_pool
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    dilation: Dims = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window over two spatial axes, and with `return_indices` its position."""
+    pool = ops.max_pool2d_with_indices if return_indices else ops.max_pool2d
+    return pool(input, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
 
 
-max_pool1d = _max_pool(ops.max_pool1d, ops.max_pool1d_with_indices)
-max_pool2d = _max_pool(ops.max_pool2d, ops.max_pool2d_with_indices)
-max_pool3d = _max_pool(ops.max_pool3d, ops.max_pool3d_with_indices)
-avg_pool1d = _avg_pool(ops.avg_pool1d)
-avg_pool2d = _avg_pool(ops.avg_pool2d)
-avg_pool3d = _avg_pool(ops.avg_pool3d)
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    dilation: Dims = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window over three spatial axes, and with `return_indices` its position."""
+    pool = ops.max_pool3d_with_indices if return_indices else ops.max_pool3d
+    return pool(input, kernel_size, stride=stride, padding=padding, dilation=dilation, ceil_mode=ceil_mode)
+
+
+def _averaging(*values: Any) -> dict[str, Any]:
+    return dict(zip(("stride", "padding", "ceil_mode", "count_include_pad", "divisor_override"), values, strict=True))
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window over one spatial axis."""
+    options = _averaging(stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return ops.avg_pool1d(input, kernel_size, **options)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window over two spatial axes."""
+    options = _averaging(stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return ops.avg_pool2d(input, kernel_size, **options)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Dims,
+    stride: Dims | None = None,
+    padding: Dims = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window over three spatial axes."""
+    options = _averaging(stride, padding, ceil_mode, count_include_pad, divisor_override)
+    return ops.avg_pool3d(input, kernel_size, **options)
 
 
 def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None] | None) -> Tensor:

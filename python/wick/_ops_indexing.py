@@ -14,8 +14,6 @@ from ._tensor import Tensor
 from ._types import DType
 
 PLACES = {
-    "index": "",
-    "index_assign_": "",
     "index_add_scaled": "",
     "index_add_scaled_": "",
     "repeat": "Tensor",

@@ -158,7 +158,9 @@ def test_gather_and_scatter_over_many_tasks(dtype):
         dim = random.randrange(len(shape))
         x, source = ((randn(*shape) * 3).to(dtype) for _ in "ab")
         index = torch.randint(shape[dim], [1 if random.random() < 0.3 else size for size in shape]).expand(shape)
-        return agree(lambda _, x, y, i: (x.gather(dim, i), x.scatter_add(dim, i, y)), [x, source], index, gradient=False)
+        return agree(
+            lambda _, x, y, i: (x.gather(dim, i), x.scatter_add(dim, i, y)), [x, source], index, gradient=False
+        )
 
     repeat(case, 25)
 
