@@ -22,26 +22,25 @@ static void std_gradient(const backward *b) {
     b->grads[0] = gradient_through_variance(b, wk_masked_fill(wk_div(b->grad, divisor), flat, wk_float(0)));
 }
 
-/* A power of two near the range, or as near as leaves its reciprocal a normal number. */
-static wk_tensor *unit_for(const wk_tensor *range) {
-    double limit = wk_dtype_of(range) == WK_F64 ? 1020 : 124;
-    return wk_exp2(wk_clamp(wk_floor(wk_log2(range)), wk_float(-limit), wk_float(limit)));
+/* A power of two near the size, or as near as leaves its reciprocal a normal number. */
+static wk_tensor *unit_for(const wk_tensor *size) {
+    double limit = wk_dtype_of(size) == WK_F64 ? 1020 : 124;
+    return wk_exp2(wk_clamp(wk_floor(wk_log2(size)), wk_float(-limit), wk_float(limit)));
 }
 
-/* Two passes, over distances from the lowest element in units near the range. So equal elements give exactly 0, and no
+/* Two passes, over distances from the lowest element in units near the largest size. So equal elements give exactly 0, and no
  * square overflows or underflows, with no need for a wider type. The input is not empty. */
 static wk_tensor *measure_spread(op_call *call, const wk_tensor *input, const spread *s, bool root) {
     wk_dtype working = dtype_working_float(dtype_of(input));
     wk_dims dims = reduced_dims(s->axes);
     wk_tensor *lowest = wk_cast(wk_amin(input, dims, true), working);
-    wk_tensor *unit = unit_for(wk_sub(wk_cast(wk_amax(input, dims, true), working), lowest));
-    wk_tensor *distance = wk_sub(as_working_float(input), lowest);
-    op_ok(call, wk_mul_(distance, wk_reciprocal(unit)));
+    wk_tensor *unit = unit_for(wk_maximum(wk_cast(wk_amax(input, dims, true), working), wk_neg(lowest)));
+    wk_tensor *scale = wk_reciprocal(unit), *distance = wk_mul(as_working_float(input), scale);
+    op_ok(call, wk_sub_(distance, wk_mul(lowest, scale)));
     op_ok(call, wk_sub_(distance, wk_mean(distance, dims, true)));
     op_ok(call, wk_mul_(distance, distance));
     wk_tensor *variance = wk_div(wk_sum(distance, dims, s->axes.keepdim), wk_float(s->freedom));
     unit = wk_reshape(unit, wk_shape_of(variance));
-    op_ok(call, variance);
     return wk_mul(root ? wk_sqrt(variance) : wk_mul(variance, unit), unit);
 }
 

@@ -18,7 +18,7 @@ enum {
     ROW_BLOCKS = 2 * TASK_ELEMENTS / SHORT_RUN + 1, /* of a segment: of any two in a row, one is not short */
     COLUMN_GROUP = 64,                              /* rows that are summed apart before they join the total */
     FEWEST_ROWS = 128,                              /* in a segment by columns, so that the partial results stay few */
-    MOST_ROWS = 4096,                               /* likewise, so that rounding errors stay small */
+    MOST_ROWS = 1024,                               /* likewise, so that rounding errors stay small */
     NARROWEST_TILE = 8,                             /* that is worth combining by columns */
     SHORTEST_ROW = 8,                               /* that is worth combining by rows */
 };

@@ -47,26 +47,27 @@ SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR all) {
     return lanes[0];
 }
 
-/* Four vectors of partial results hide the latency of each step, and shorten the chains of rounding errors. */
+SPECIALIZED VECTOR TYPED(fold_four)(combiner how, const ELEMENT *x) {
+    VECTOR low = TYPED(combine_lanes)(how, TYPED(load)(x), TYPED(load)(x + WIDTH));
+    VECTOR high = TYPED(combine_lanes)(how, TYPED(load)(x + 2 * WIDTH), TYPED(load)(x + 3 * WIDTH));
+    return TYPED(combine_lanes)(how, low, high);
+}
+
+/* Combines vectors in fours, and those in eights, which hides latency and keeps the chains of rounding errors short. */
 SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t count) {
     ELEMENT total = TYPED(identity)(how);
     int64_t i = 0;
     if (count >= WIDTH) {
-        VECTOR a = TYPED(load)(values);
-        i = WIDTH;
-        if (count >= 4 * WIDTH) {
-            VECTOR b = TYPED(load)(values + WIDTH), c = TYPED(load)(values + 2 * WIDTH);
-            VECTOR d = TYPED(load)(values + 3 * WIDTH);
-            for (i = 4 * WIDTH; i + 4 * WIDTH <= count; i += 4 * WIDTH) {
-                a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
-                b = TYPED(combine_lanes)(how, b, TYPED(load)(values + i + WIDTH));
-                c = TYPED(combine_lanes)(how, c, TYPED(load)(values + i + 2 * WIDTH));
-                d = TYPED(combine_lanes)(how, d, TYPED(load)(values + i + 3 * WIDTH));
-            }
-            a = TYPED(combine_lanes)(how, TYPED(combine_lanes)(how, a, b), TYPED(combine_lanes)(how, c, d));
+        VECTOR lanes = (VECTOR){0} + total;
+        while (i + 4 * WIDTH <= count) {
+            VECTOR stretch = TYPED(fold_four)(how, values + i);
+            int64_t end = smaller(count, i + 32 * WIDTH);
+            for (i += 4 * WIDTH; i + 4 * WIDTH <= end; i += 4 * WIDTH)
+                stretch = TYPED(combine_lanes)(how, stretch, TYPED(fold_four)(how, values + i));
+            lanes = TYPED(combine_lanes)(how, lanes, stretch);
         }
-        for (; i + WIDTH <= count; i += WIDTH) a = TYPED(combine_lanes)(how, a, TYPED(load)(values + i));
-        total = TYPED(combine)(how, total, TYPED(fold_lanes)(how, a));
+        for (; i + WIDTH <= count; i += WIDTH) lanes = TYPED(combine_lanes)(how, lanes, TYPED(load)(values + i));
+        total = TYPED(fold_lanes)(how, lanes);
     }
     ELEMENT rest = TYPED(identity)(how);
     for (int64_t left = (count - i) % WIDTH; left > 0; left--) rest = TYPED(combine)(how, rest, values[count - left]);
