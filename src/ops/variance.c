@@ -28,8 +28,8 @@ static wk_tensor *unit_for(const wk_tensor *size) {
     return wk_exp2(wk_clamp(wk_floor(wk_log2(size)), wk_float(-limit), wk_float(limit)));
 }
 
-/* Two passes, over distances from the lowest element in units near the largest size. So equal elements give exactly 0, and no
- * square overflows or underflows, with no need for a wider type. The input is not empty. */
+/* Two passes, over distances from the lowest element in units near the largest size. So equal elements give exactly 0,
+ * and no square overflows or underflows, with no need for a wider type. The input is not empty. */
 static wk_tensor *measure_spread(op_call *call, const wk_tensor *input, const spread *s, bool root) {
     wk_dtype working = dtype_working_float(dtype_of(input));
     wk_dims dims = reduced_dims(s->axes);

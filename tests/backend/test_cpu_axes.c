@@ -57,7 +57,8 @@ static void on_many_tensors(tensor_check *check) {
     }
     for (size_t i = 0; i < COUNT_OF(large) * 2; i++) {
         wk_scope scope = wk_scope_begin();
-        check(arranged(wk_dims_of(large[i / 2], 3), i % 2 ? dtypes[i / 2] : WK_F32, i % 2 ? 1 + (int)i % 3 : 0, i == 1));
+        check(
+            arranged(wk_dims_of(large[i / 2], 3), i % 2 ? dtypes[i / 2] : WK_F32, i % 2 ? 1 + (int)i % 3 : 0, i == 1));
         wk_scope_end(scope);
     }
 }
@@ -154,7 +155,7 @@ static void check_sort_along(const wk_tensor *x, int axis, bool descending) {
     }
     test_free(values);
     test_free(indices);
-    for (int64_t k = 1; k < length; k *= 40) {
+    for (int64_t k = 1; k < length; k *= 7) {
         wk_ranked top = wk_topk(x, k, axis, descending);
         assert_close(top.indices, wk_narrow(sorted.indices, axis, 0, k), 0);
         assert_close(top.values, wk_narrow(sorted.values, axis, 0, k), 0);

@@ -27,7 +27,9 @@ static void assert_standard_normal(const wk_tensor *t) {
     assert_uniform(wk_mul(wk_erfc(wk_mul(wk_cast(t, WK_F64), wk_float(-sqrt(0.5)))), wk_float(0.5)));
 }
 
-static bool same(const wk_tensor *a, const wk_tensor *b) { return wk_item(wk_all(wk_eq(a, b), WK_ALL_DIMS, false)) == 1; }
+static bool same(const wk_tensor *a, const wk_tensor *b) {
+    return wk_item(wk_all(wk_eq(a, b), WK_ALL_DIMS, false)) == 1;
+}
 
 /* The known answers that Random123 publishes for philox4x32 with 10 rounds. */
 TEST(philox_gives_the_published_answers) {
@@ -227,13 +229,15 @@ TEST(multinomial_follows_its_weights) {
     wk_manual_seed(5);
     const double shares[] = {0, 0.5, 0.125, 0, 0.375, 0};
     wk_tensor *weights = wk_cast(wk_mul(wk_from_data(shares, WK_DIMS(6), WK_F64, NULL), wk_float(0x1p128)), WK_F32);
-    wk_tensor *rows = wk_broadcast_to(weights, WK_DIMS(40000, 6)), *repeated = wk_multinomial(weights, DRAWS, true, NULL);
+    wk_tensor *rows = wk_broadcast_to(weights, WK_DIMS(40000, 6)),
+              *repeated = wk_multinomial(weights, DRAWS, true, NULL);
     wk_tensor *single = wk_multinomial(rows, 1, false, NULL), *distinct = wk_multinomial(rows, 3, false, NULL);
     assert_tensor(distinct, WK_I64, WK_DIMS(40000, 3));
     assert_share(wk_eq(wk_sum(distinct, WK_DIMS(1), false), wk_int(1 + 2 + 4)), 1);
     for (int i = 0; i < 6; i++) {
         double second = 0;
-        for (int first = 0; first < 6; first++) second += first == i ? 0 : shares[first] * shares[i] / (1 - shares[first]);
+        for (int first = 0; first < 6; first++)
+            second += first == i ? 0 : shares[first] * shares[i] / (1 - shares[first]);
         assert_share(wk_eq(repeated, wk_int(i)), shares[i]);
         assert_share(wk_eq(single, wk_int(i)), shares[i]);
         assert_share(wk_eq(wk_select(distinct, 1, 0), wk_int(i)), shares[i]);
@@ -282,9 +286,9 @@ static const void *draw_everything(void *context) {
     if (!error) error = wk_normal_(target, 1, 2, generator);
     if (!error) error = wk_bernoulli_(target, x, generator);
     if (error) return error;
-    return WK_LIST(wk_multinomial(x, 2, true, generator), wk_multinomial(x, 2, false, generator), wk_dropout(x, 0.5, true),
-                   wk_normal(x, x, generator), wk_bernoulli(x, generator), wk_randperm(4, generator, WK_I32, NULL),
-                   wk_randint(1, 7, WK_DIMS(3), generator, WK_U8, NULL));
+    return WK_LIST(wk_multinomial(x, 2, true, generator), wk_multinomial(x, 2, false, generator),
+                   wk_dropout(x, 0.5, true), wk_normal(x, x, generator), wk_bernoulli(x, generator),
+                   wk_randperm(4, generator, WK_I32, NULL), wk_randint(1, 7, WK_DIMS(3), generator, WK_U8, NULL));
 }
 
 TEST(lack_of_memory_is_an_error) { assert_true(sweep_faults(FAULT_ALLOCATE, draw_everything, NULL) > 0); }

@@ -83,9 +83,15 @@ TEST(empty_axes_give_identities_or_are_refused) {
 
 TEST(a_scalar_is_its_own_axis) {
     wk_tensor *x = leaf(TENSOR(WK_F32, WK_NO_DIMS, 3));
-    const wk_tensor *results[] = {wk_sum(x, WK_DIMS(-1), true), wk_prod(x, WK_DIMS(0), false), wk_max(x, 0, true).values,
-                                  wk_cumprod(x, 0),             wk_topk(x, 1, 0, true).values, wk_median_all(x),
-                                  wk_median(x, 0, true).values, wk_logsumexp(x, WK_DIMS(0), false), wk_cumsum(x, 0)};
+    const wk_tensor *results[] = {wk_sum(x, WK_DIMS(-1), true),
+                                  wk_prod(x, WK_DIMS(0), false),
+                                  wk_max(x, 0, true).values,
+                                  wk_cumprod(x, 0),
+                                  wk_topk(x, 1, 0, true).values,
+                                  wk_median_all(x),
+                                  wk_median(x, 0, true).values,
+                                  wk_logsumexp(x, WK_DIMS(0), false),
+                                  wk_cumsum(x, 0)};
     for (size_t i = 0; i < COUNT_OF(results); i++) {
         assert_tensor(results[i], WK_F32, WK_NO_DIMS);
         assert_values(results[i], 3);
@@ -101,7 +107,8 @@ TEST(nan_and_zeros_keep_their_places) {
     assert_true(signbit(wk_item(wk_select(wk_sort(x, 0, false).values, 0, 2))));
     assert_values(wk_median(x, 0, false).indices, 1);
     assert_values(wk_cummax(x, 0).indices, 0, 1, 1, 1, 4, 4);
-    assert_values(wk_argmax(wk_full(WK_DIMS(40, 9), wk_float(-INFINITY), WK_F32, NULL), 0, false), 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    assert_values(wk_argmax(wk_full(WK_DIMS(40, 9), wk_float(-INFINITY), WK_F32, NULL), 0, false), 0, 0, 0, 0, 0, 0, 0,
+                  0, 0);
     wk_tensor *wide = wk_from_data((const uint64_t[]){UINT64_MAX - 1, 1, UINT64_MAX}, WK_DIMS(3), WK_U64, NULL);
     assert_values(wk_argsort(wide, 0, false), 1, 0, 2);
     assert_values(wk_argmax(wide, 0, false), 2);
@@ -180,9 +187,10 @@ TEST(bad_arguments_are_refused) {
 static const void *reduce_every_way(void *context) {
     const wk_tensor *x = context;
     wk_dims axis = WK_DIMS(0);
-    wk_list *results = WK_LIST(wk_mean(x, axis, false), wk_prod(x, axis, false), wk_amax(x, axis, false),
-                               wk_min(x, 0, false).values, wk_std(x, axis, 1, false), wk_var_mean(x, axis, 1, false).var,
-                               wk_logsumexp(x, axis, false), wk_median(x, 0, false).values);
+    wk_list *results =
+        WK_LIST(wk_mean(x, axis, false), wk_prod(x, axis, false), wk_amax(x, axis, false), wk_min(x, 0, false).values,
+                wk_std(x, axis, 1, false), wk_var_mean(x, axis, 1, false).var, wk_logsumexp(x, axis, false),
+                wk_median(x, 0, false).values);
     wk_list *along = WK_LIST(wk_stack(results, 0), wk_softmin(x, 0), wk_log_softmax(x, 1), wk_cumprod(x, 0),
                              wk_cummax(x, 0).values, wk_topk(x, 2, 0, true).values, wk_mul(x, wk_median_all(x)),
                              wk_mul(wk_argsort(x, 0, true), wk_any(x, axis, false)));

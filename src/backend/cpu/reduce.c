@@ -21,14 +21,18 @@ enum {
     MOST_ROWS = 1024,                               /* likewise, so that rounding errors stay small */
     NARROWEST_TILE = 8,                             /* that is worth combining by columns */
     SHORTEST_ROW = 8,                               /* that is worth combining by rows */
+    SHORTEST_SEARCH = 64,                           /* the same, where indices are wanted */
 };
+
+/* BY_RUNS is by rows, for rows that are made of short dense runs, which a kernel takes many at a time. */
+typedef enum { BY_ROWS, BY_RUNS, BY_COLUMNS } method;
 
 typedef struct {
     const reduce_job *job;
     const combine_kernels *kernels;
     reader input;
     int size; /* of the compute type */
-    bool by_columns;
+    method method;
     axis_group kept, combined; /* each without its run */
     group_axis tile_run, combined_run;
     int64_t tile_width, tiles_in_run, tiles, tiles_in_task, tasks_in_segment;
@@ -87,30 +91,48 @@ static const void *load_block(const reduction *r, int64_t base, int64_t position
 static void combine_row(const reduction *r, int64_t base, int64_t start, int64_t end, workspace *space, int64_t slot) {
     combiner how = r->job->combine;
     char *total = (char *)space->totals + slot * r->size;
-    int64_t blocks = 0;
-    for (int64_t position = start, length; position < end; position += length, blocks++) {
-        const void *values = load_block(r, base, position, end, space, &length);
+    const char *values = NULL;
+    int64_t blocks = 0, length = 0;
+    for (int64_t position = start; position < end; position += length, blocks++) {
+        values = load_block(r, base, position, end, space, &length);
         r->kernels->fold_rows(how, (char *)space->subtotals + blocks * r->size, values, 1, 0, length);
         space->block_starts[blocks] = position;
     }
     r->kernels->fold_rows(how, total, space->subtotals, 1, 0, blocks);
     if (!r->job->indices) return;
 
-    int64_t position = space->block_starts[r->kernels->find(space->subtotals, blocks, total)], length;
-    const char *values = load_block(r, base, position, end, space, &length);
+    int64_t position = blocks > 1 ? space->block_starts[r->kernels->find(space->subtotals, blocks, total)] : start;
+    if (blocks > 1) values = load_block(r, base, position, end, space, &length);
     int64_t found = r->kernels->find(values, length, total);
     memcpy(total, values + found * r->size, r->size); /* with its own sign, if it is a zero */
     space->indices[slot] = position + found;
 }
 
+/* The segment holds whole runs, and no more than a block of them. */
+static void combine_runs(const reduction *r, int64_t base, int64_t start, int64_t end, workspace *space, int64_t slot) {
+    const plan *loops = &r->combined.loops;
+    int64_t width = r->combined_run.size, first = start / width, runs = (end - start) / width;
+    for (int64_t done = 0, rows; done < runs; done += rows) {
+        int64_t offsets[GROUP_OPERANDS];
+        group_offsets(&r->combined, first + done, offsets);
+        rows = smaller(runs - done, loops->shape[0] - (first + done) % loops->shape[0]);
+        r->kernels->fold_rows(r->job->combine, (char *)space->subtotals + done * r->size,
+                              element_at(r->job->in, base + offsets[GROUP_IN]), rows, loops->strides[GROUP_IN][0],
+                              width);
+    }
+    r->kernels->fold_rows(r->job->combine, (char *)space->totals + slot * r->size, space->subtotals, 1, 0, runs);
+}
+
 static void combine_by_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
     int64_t base = t->offsets[GROUP_IN], stride = r->tile_run.strides[GROUP_IN];
-    bool one_block = r->combined.count == 1 && r->positions <= BLOCK;
-    if (one_block && !r->job->indices && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN])) {
+    if (r->method == BY_RUNS && r->combined.count == 1) {
         r->kernels->fold_rows(r->job->combine, space->totals, element_at(r->job->in, base), t->width, stride, end);
         return;
     }
-    for (int64_t i = 0; i < t->width; i++) combine_row(r, base + i * stride, start, end, space, i);
+    for (int64_t i = 0; i < t->width; i++) {
+        if (r->method == BY_RUNS) combine_runs(r, base + i * stride, start, end, space, i);
+        else combine_row(r, base + i * stride, start, end, space, i);
+    }
 }
 
 /* ---- By columns ---- */
@@ -176,7 +198,7 @@ static void reduce_task(void *context, int64_t task, void *scratch) {
     int64_t start = segment * r->segment_length, end = smaller(r->positions, start + r->segment_length);
     for (int64_t number = first; number < smaller(r->tiles, first + r->tiles_in_task); number++) {
         tile t = tile_at(r, number);
-        if (r->by_columns) combine_by_columns(r, &t, start, end, space);
+        if (r->method == BY_COLUMNS) combine_by_columns(r, &t, start, end, space);
         else combine_by_rows(r, &t, start, end, space);
         if (r->segments == 1) {
             store_tile(r, &t, space->totals, space->indices);
@@ -222,7 +244,8 @@ static bool suits_columns(const reduction *r) {
     int64_t across = r->tile_run.strides[GROUP_IN], down = r->combined_run.strides[GROUP_IN];
     if (r->positions == 0) return true;
     if (r->tile_run.size < NARROWEST_TILE) return false;
-    return r->combined_run.size < SHORTEST_ROW || (across != 0 && (across < down || down == 0));
+    return r->combined_run.size < (r->job->indices ? SHORTEST_SEARCH : SHORTEST_ROW) ||
+           (across != 0 && (across < down || down == 0));
 }
 
 static void choose_axes(reduction *r) {
@@ -240,23 +263,46 @@ static void choose_axes(reduction *r) {
                job->indices ? PLAN_ROW_MAJOR : PLAN_MEMORY_ORDER);
     r->positions = empty ? 0 : r->combined.count;
     r->combined_run = group_take(&r->combined, job->indices ? 0 : axis_for_runs(&r->combined, SHORTEST_ROW));
-    r->by_columns = suits_columns(r);
+    bool dense_runs = r->combined_run.size <= BLOCK && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN]);
+    r->method = suits_columns(r) ? BY_COLUMNS : dense_runs && !job->indices ? BY_RUNS : BY_ROWS;
 }
 
 static void cut_into_tasks(reduction *r) {
     int64_t positions = larger(r->positions, 1);
-    if (r->by_columns) {
+    if (r->method == BY_COLUMNS) {
         r->tile_width = smaller(r->tile_run.size, BLOCK);
         r->segment_length = smaller(MOST_ROWS, larger(FEWEST_ROWS, TASK_ELEMENTS / r->tile_width));
     } else {
         r->tile_width = smaller(smaller(r->tile_run.size, BLOCK), divide_up(TASK_ELEMENTS, positions));
-        r->segment_length = TASK_ELEMENTS;
+        int64_t unit = r->method == BY_RUNS ? r->combined_run.size : TASK_ELEMENTS;
+        r->segment_length = unit * smaller(BLOCK, TASK_ELEMENTS / unit);
     }
     r->segments = divide_up(positions, r->segment_length);
     r->tiles_in_run = divide_up(r->tile_run.size, r->tile_width);
     r->tiles = r->kept.count * r->tiles_in_run;
     r->tiles_in_task = divide_up(TASK_ELEMENTS, r->tile_width * smaller(positions, r->segment_length));
     r->tasks_in_segment = divide_up(r->tiles, r->tiles_in_task);
+}
+
+/* A small dense tensor, combined over its first or its last axes, needs one call of a kernel and no plan. */
+static bool reduce_at_once(const reduction *r) {
+    const view *in = r->job->in, *out = r->job->out;
+    int64_t count = view_count(in);
+    if (r->job->indices || count == 0 || count > TASK_ELEMENTS || !reads_in_place(&r->input, 1) ||
+        out->dtype != in->dtype || !view_is_contiguous(in) || !view_is_contiguous(out))
+        return false;
+    int64_t results = view_count(out), positions = count / results, leading = 1;
+    for (int i = 0; i < in->rank && out->shape[i] == in->shape[i]; i++) leading *= in->shape[i];
+    if (leading == results && positions <= BLOCK && (positions >= SHORTEST_ROW || results < NARROWEST_TILE)) {
+        r->kernels->fold_rows(r->job->combine, view_data(out), view_data(in), results, positions, positions);
+        return true;
+    }
+    leading = 1;
+    for (int i = 0; i < in->rank && out->shape[i] == 1; i++) leading *= in->shape[i];
+    if (leading != positions || positions > COLUMN_GROUP) return false;
+    r->kernels->start(r->job->combine, view_data(out), results);
+    r->kernels->fold_columns(r->job->combine, view_data(out), view_data(in), positions, results, results);
+    return true;
 }
 
 status cpu_reduce(device *self, const reduce_job *job) {
@@ -266,6 +312,7 @@ status cpu_reduce(device *self, const reduce_job *job) {
     r.input = (reader){job->in, job->dtype, dtype_compute(job->dtype)};
     r.kernels = combine_kernels_for(r.input.compute);
     r.size = dtype_size(r.input.compute);
+    if (reduce_at_once(&r)) return STATUS_OK;
     choose_axes(&r);
     cut_into_tasks(&r);
     if (r.segments == 1)

@@ -33,7 +33,7 @@ static const sort_entry *order_line(const sorting *s, int64_t offset, workspace 
     uint64_t limit = UINT64_MAX;
     for (int64_t position = 0; position < s->length; position += BLOCK) {
         if (held >= s->crowded) {
-            const sort_entry *sorted = sort_entries(entries, spare, held);
+            const sort_entry *sorted = sort_entries(entries, spare, held, s->wanted);
             held = s->wanted;
             if (sorted[held - 1].key == 0) return sorted;
             limit = sorted[held - 1].key - 1;
@@ -44,7 +44,7 @@ static const sort_entry *order_line(const sorting *s, int64_t offset, workspace 
         s->make_keys(space->keys, values, count, s->job->descending ? UINT64_MAX : 0);
         held += s->kernels->select(entries + held, space->keys, count, position, limit);
     }
-    return sort_entries(entries, spare, held);
+    return sort_entries(entries, spare, held, s->wanted);
 }
 
 /* Values are copied from the input, not rebuilt from keys, so that zeros and NaNs keep their bits. */

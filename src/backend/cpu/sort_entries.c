@@ -1,8 +1,8 @@
-/* Sorting entries: by counting ranks if they are very few, by merging if they are few, and else by radix. */
+/* Sorting entries: by insertion if only a few are wanted, by merging if there are few, and else by radix. */
 #include "backend/cpu/sort_entries.h"
 #include "base/integers.h"
 
-enum { RANKED_RUN = 8, MERGED_PER_DIGIT = 16, DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS };
+enum { INSERTED = 16, RANKED_RUN = 8, MERGED_PER_DIGIT = 16, DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS };
 
 /* An entry's place is the number of entries that go before it. That takes no branch on the data. */
 static void sort_by_rank(sort_entry *to, const sort_entry *from, int64_t count) {
@@ -12,6 +12,18 @@ static void sort_by_rank(sort_entry *to, const sort_entry *from, int64_t count) 
             place += (from[j].key < from[i].key) | ((from[j].key == from[i].key) & (j < i));
         to[place] = from[i];
     }
+}
+
+/* Keeps the best `wanted` so far in order at the front. Most later entries cost one comparison. */
+static sort_entry *select_by_insertion(sort_entry *entries, int64_t count, int64_t wanted) {
+    for (int64_t i = 1; i < count; i++) {
+        sort_entry next = entries[i];
+        if (i >= wanted && next.key >= entries[wanted - 1].key) continue;
+        int64_t place = smaller(i, wanted - 1);
+        for (; place > 0 && next.key < entries[place - 1].key; place--) entries[place] = entries[place - 1];
+        entries[place] = next;
+    }
+    return entries;
 }
 
 static void merge(sort_entry *to, const sort_entry *from, int64_t middle, int64_t count) {
@@ -54,7 +66,8 @@ static void sort_by_digit(sort_entry *to, const sort_entry *from, int64_t count,
     for (int64_t i = 0; i < count; i++) to[places[((from[i].key - lowest) >> shift) % DIGIT_VALUES]++] = from[i];
 }
 
-sort_entry *sort_entries(sort_entry *entries, sort_entry *spare, int64_t count) {
+sort_entry *sort_entries(sort_entry *entries, sort_entry *spare, int64_t count, int64_t wanted) {
+    if (wanted <= INSERTED && wanted <= count / 2) return select_by_insertion(entries, count, wanted);
     if (count <= MERGED_PER_DIGIT) return sort_by_merging(entries, spare, count);
 
     /* Counted from the lowest key, small integers and narrow floats differ in few digits. Only those are sorted by. */

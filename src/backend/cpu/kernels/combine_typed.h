@@ -25,9 +25,16 @@ SPECIALIZED VECTOR TYPED(combine_lanes)(combiner how, VECTOR a, VECTOR b) {
     typedef ARITHMETIC wrapping __attribute__((vector_size(VECTOR_BYTES)));
     if (how == COMBINE_SUM) return (VECTOR)((wrapping)a + (wrapping)b);
     if (how == COMBINE_PRODUCT) return (VECTOR)((wrapping)a * (wrapping)b);
-    typedef __typeof__(a < b) mask;
-    mask take = (how == COMBINE_MAX ? a < b : a > b) | IS_NAN(b);
-    return (VECTOR)(((mask)b & take) | ((mask)a & ~take));
+    ELEMENT x[WIDTH], y[WIDTH];
+    memcpy(x, &a, sizeof a);
+    memcpy(y, &b, sizeof b);
+#pragma omp simd
+    for (int i = 0; i < WIDTH; i++) {
+        ELEMENT extreme = how == COMBINE_MAX ? (x[i] > y[i] ? x[i] : y[i]) : (x[i] < y[i] ? x[i] : y[i]);
+        x[i] = IS_NAN(x[i]) ? x[i] : extreme;
+    }
+    memcpy(&a, x, sizeof a);
+    return a;
 }
 
 SPECIALIZED VECTOR TYPED(load)(const ELEMENT *values) {
