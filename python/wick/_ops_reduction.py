@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import overload
 
-from ._arguments import Dims
+from ._arguments import Dims, wrong_type
 from ._errors import ArgumentTypeError, DTypeError
 from ._generated import ops
 from ._tensor import Tensor
@@ -63,7 +63,7 @@ def max(
     input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False, *, other: Tensor | None = None
 ) -> Tensor | ops.Ranked:
     """The largest element; along an axis, the largest and their positions; with another tensor, `maximum`."""
-    second = _second("max", dim, other)
+    second = _second("max", input, dim, other)
     if isinstance(second, Tensor):
         return ops.maximum(input, second)
     return ops.max_all(input) if second is None else ops.max(input, second, keepdim)
@@ -81,13 +81,15 @@ def min(
     input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False, *, other: Tensor | None = None
 ) -> Tensor | ops.Ranked:
     """The smallest element; along an axis, the smallest and their positions; with another tensor, `minimum`."""
-    second = _second("min", dim, other)
+    second = _second("min", input, dim, other)
     if isinstance(second, Tensor):
         return ops.minimum(input, second)
     return ops.min_all(input) if second is None else ops.min(input, second, keepdim)
 
 
-def _second(name: str, dim: int | Tensor | None, other: Tensor | None) -> int | Tensor | None:
+def _second(name: str, input: object, dim: int | Tensor | None, other: Tensor | None) -> int | Tensor | None:
+    if not isinstance(input, Tensor):
+        raise wrong_type(input, f"{name}: input", "a Tensor")
     if dim is not None and other is not None:
         raise ArgumentTypeError(f"{name}: takes dim or other, not both")
     return dim if other is None else other
