@@ -10,6 +10,7 @@
 #include "backend/cpu/tile.h"
 #include "base/parallel.h"
 #include <stdatomic.h>
+#include <string.h>
 
 enum {
     TILE_ELEMENTS = 1024,
@@ -307,16 +308,30 @@ static status evaluate(const map_job *job, map_kernel *kernel, wk_dtype compute,
     return map_streams(&work, views);
 }
 
-/* The number of elements if the job is small and a kernel can take its operands as they lie, or else 0. */
-static int64_t ready_count(const map_job *job, wk_dtype result, const void **runs) {
+/* A run of one value, which is converted once. */
+static const void *repeated(tile_buffer *run, const view *single, wk_dtype compute, int64_t count) {
+    cpu_convert(run, compute, 1, view_data(single), single->dtype, 1, 1);
+    uint64_t pair; /* or one element of 8 bytes */
+    if (compute == WK_F32) memcpy(run->bytes + 4, run->bytes, 4);
+    memcpy(&pair, run->bytes, sizeof pair);
+    for (int64_t at = 8, end = count * dtype_size(compute); at < end; at += 8) memcpy(run->bytes + at, &pair, 8);
+    return run;
+}
+
+/* The commonest small job needs only the kernel: each input is a single value, or lies as the kernel wants it.
+ * STATUS_DECLINED for any other. */
+static status evaluate_directly(const map_job *job, map_kernel *kernel) {
     int64_t count = flat_count(job->out);
-    if (count > TASK_ELEMENTS || job->out->dtype != result || !job->inputs[0]) return 0;
+    if (count == 0 || count > TASK_ELEMENTS || !job->inputs[0]) return STATUS_DECLINED;
+    const void *runs[MAP_INPUTS];
+    tile_buffer values[MAP_INPUTS];
     for (int i = 0; i < MAP_INPUTS && job->inputs[i]; i++) {
         const view *in = job->inputs[i];
-        if (in->dtype != job->dtype || flat_count(in) != count) return 0;
-        runs[i] = view_data(in);
+        if (in->dtype == job->dtype && flat_count(in) == count) runs[i] = view_data(in);
+        else if (in->rank == 0 && count <= TILE_ELEMENTS) runs[i] = repeated(&values[i], in, job->dtype, count);
+        else return STATUS_DECLINED;
     }
-    return count;
+    return kernel(view_data(job->out), runs, job->parameters, count) ? STATUS_OK : STATUS_DIVIDE_BY_ZERO;
 }
 
 status cpu_map(device *self, const map_job *job) {
@@ -326,8 +341,6 @@ status cpu_map(device *self, const map_job *job) {
     wk_dtype compute = dtype_compute(job->dtype), result = gives_truth[job->formula] ? WK_BOOL : compute;
     map_kernel *kernel = find_kernel(job->formula, compute);
     if (!kernel) return STATUS_DEVICE_FAULT;
-    const void *runs[MAP_INPUTS];
-    int64_t count = job->dtype == compute ? ready_count(job, result, runs) : 0;
-    if (count == 0) return evaluate(job, kernel, compute, result);
-    return kernel(view_data(job->out), runs, job->parameters, count) ? STATUS_OK : STATUS_DIVIDE_BY_ZERO;
+    status done = job->dtype == compute && job->out->dtype == result ? evaluate_directly(job, kernel) : STATUS_DECLINED;
+    return done == STATUS_DECLINED ? evaluate(job, kernel, compute, result) : done;
 }
