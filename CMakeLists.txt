@@ -25,6 +25,8 @@ if(WICK_CLI AND cli_sources)
     add_executable(wick_command ${cli_sources})
     target_link_libraries(wick_command PRIVATE wick_static wick_flags)
     set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick)
+    # To Ninja, "wick" names this file and not the library target, so let it stand for both.
+    add_dependencies(wick_command wick)
     install(TARGETS wick_command)
 endif()
 
