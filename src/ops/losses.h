@@ -1,0 +1,11 @@
+/* What the losses share. */
+#pragma once
+#include "ops/op.h"
+
+/* Refuses a value that is not mean, sum or none. */
+bool loss_check_reduction(op_call *call, wk_reduction reduction);
+
+/* Ends the call with the elements' losses reduced, in `dtype`. The mean divides by the sum of `weights`, or with NULL
+ * by the count. */
+wk_tensor *loss_end(op_call *call, const wk_tensor *losses, const wk_tensor *weights, wk_reduction reduction,
+                    wk_dtype dtype);
