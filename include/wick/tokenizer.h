@@ -10,7 +10,7 @@ WK_BEGIN_DECLARATIONS
 WK_API wk_tokenizer *wk_tokenizer_open(const char *path);
 
 /** wk_tokenizer_open for the `length` bytes of a tokenizer.json in memory, which need not outlive the call. */
-WK_API wk_tokenizer *wk_tokenizer_parse(const char *json, size_t length);
+WK_API wk_tokenizer *wk_tokenizer_parse(const char *text, size_t length);
 
 /** One more than the largest id, added tokens included; 0 for a failed or NULL tokenizer. */
 WK_API int64_t wk_tokenizer_vocab_size(const wk_tokenizer *tokenizer);

@@ -1,0 +1,114 @@
+/* Ids to text. Decoding all at once and streaming are one routine, so they cannot differ. */
+#include "tensor/tensor.h"
+#include "text/tokenizer/tokenizer.h"
+
+typedef struct {
+    const tokenizer_parts *parts;
+    bool skip_special;
+    bool started;       /* a token has been written */
+    char unfinished[3]; /* the start of a character whose end has not come yet */
+    size_t unfinished_length;
+} decoding;
+
+static void append_token(decoding *self, buffer *bytes, int64_t id) {
+    span token;
+    if (!tokenizer_spelling(self->parts, id, &token)) return;
+    const added_token *added = self->skip_special ? added_token_by_content(&self->parts->added, token) : NULL;
+    if (added && added->special) return;
+    if (self->parts->decoding == DECODING_BYTE_LEVEL) {
+        byte_level_decode(bytes, token);
+    } else {
+        if (self->started) buffer_append_byte(bytes, ' ');
+        buffer_append_span(bytes, token);
+    }
+    self->started = true;
+}
+
+/* Appends the bytes with U+FFFD for each invalid sequence. Unless they are the `last`, it stops at a character that is
+ * unfinished, and returns what is left. */
+static span append_mended(buffer *out, span bytes, bool last) {
+    size_t copied = 0, at = 0;
+    for (size_t length; at < bytes.length; at += length) {
+        utf8_state state = utf8_examine(span_part(bytes, at, bytes.length), &length);
+        if (state == UTF8_WHOLE) continue;
+        if (state == UTF8_UNFINISHED && !last) break;
+        buffer_append_span(out, span_part(bytes, copied, at));
+        utf8_append(out, 0xFFFD);
+        copied = at + length;
+    }
+    buffer_append_span(out, span_part(bytes, copied, at));
+    return span_part(bytes, at, bytes.length);
+}
+
+/* The text that these ids complete. `*state` moves on only if that succeeds. */
+static wk_text *decode(decoding *state, const int64_t *ids, size_t count, bool last, const char *op) {
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] < 0) return fail(WK_ERROR_INDEX, op, "the id %lld is negative", (long long)ids[i]);
+    decoding next = *state;
+    buffer bytes = {0}, text = {0};
+    buffer_append(&bytes, next.unfinished, next.unfinished_length);
+    for (size_t i = 0; i < count; i++) append_token(&next, &bytes, ids[i]);
+    span rest = append_mended(&text, span_of_buffer(&bytes), last);
+    memcpy(next.unfinished, rest.data, rest.length);
+    next.unfinished_length = rest.length;
+    next.started &= !last;
+    text.failed |= bytes.failed;
+    buffer_free(&bytes);
+    wk_text *result = buffer_to_text(&text);
+    if (!is_failure(result)) *state = next;
+    return result;
+}
+
+static void *check_ids(const wk_tensor *ids, const char *op) {
+    void *failure = handle_check(ids, &tensor_class, op, "ids");
+    if (failure) return failure;
+    wk_dtype dtype = wk_dtype_of(ids);
+    if (wk_dtype_is_float(dtype) || dtype == WK_BOOL)
+        return fail(WK_ERROR_DTYPE, op, "ids must be integers, not %s", wk_dtype_name(dtype));
+    if (wk_dim(ids) > 1)
+        return fail(WK_ERROR_SHAPE, op, "ids must have one axis, not the shape %s", dims_text(wk_shape_of(ids)).text);
+    return NULL;
+}
+
+wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids, bool skip_special_tokens) {
+    const char *op = "tokenizer_decode";
+    void *failure = handle_check(tokenizer, &tokenizer_class, op, "tokenizer");
+    if (failure || (failure = check_ids(ids, op))) return failure;
+    size_t count = (size_t)wk_numel(ids);
+    int64_t *values = memory_zeroed(count, sizeof *values);
+    if (!values) return fail_out_of_memory();
+    decoding state = {.parts = handle_object(tokenizer), .skip_special = skip_special_tokens};
+    wk_error *error = wk_read(ids, values, count, WK_I64);
+    wk_text *result = error ? fail_within(error, op, "reading ids") : decode(&state, values, count, true, op);
+    wk_release(error);
+    memory_free(values);
+    return result;
+}
+
+typedef struct {
+    object object;
+    decoding state;
+} stream_decoder;
+
+static void destroy_decoder(void *self) { object_release(((stream_decoder *)self)->state.parts); }
+
+static const object_class decoder_class = {"decoder", sizeof(stream_decoder), destroy_decoder};
+
+wk_decoder *wk_decoder_new(const wk_tokenizer *tokenizer, bool skip_special_tokens) {
+    void *failure = handle_check(tokenizer, &tokenizer_class, "decoder_new", "tokenizer");
+    if (failure) return failure;
+    stream_decoder *self = object_new(&decoder_class);
+    if (self) self->state = (decoding){object_retain(handle_object(tokenizer)), skip_special_tokens};
+    return handle_new(self);
+}
+
+static wk_text *decode_streamed(wk_decoder *decoder, const int64_t *id, const char *op) {
+    void *failure = handle_check(decoder, &decoder_class, op, "decoder");
+    if (failure) return failure;
+    stream_decoder *self = handle_object(decoder);
+    return decode(&self->state, id, id ? 1 : 0, !id, op);
+}
+
+wk_text *wk_decoder_push(wk_decoder *decoder, int64_t id) { return decode_streamed(decoder, &id, "decoder_push"); }
+
+wk_text *wk_decoder_finish(wk_decoder *decoder) { return decode_streamed(decoder, NULL, "decoder_finish"); }

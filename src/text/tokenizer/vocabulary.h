@@ -1,0 +1,59 @@
+/* Tokens and their ids, found by either, and the lists of ids that encoding makes. */
+#pragma once
+#include "base/memory.h"
+#include "text/utf8.h"
+
+enum { NO_TOKEN = -1 };
+
+typedef struct {
+    uint32_t offset, length;
+    int32_t id;
+} vocabulary_entry;
+
+typedef struct {
+    buffer spellings;
+    vocabulary_entry *entries; /* in the order of adding */
+    size_t count;
+    uint32_t *by_text, *by_id; /* open addressing: an entry's index plus one, or 0 */
+    size_t mask;
+    int32_t id_end; /* one more than the largest id */
+} vocabulary;
+
+/* The size of a hash table for `count` items, less one. */
+size_t table_mask_for(size_t count);
+
+/* Spreads the bits of a key for such a table: Fibonacci hashing. */
+static inline size_t table_hash(uint64_t key) { return (size_t)(key * 0x9E3779B97F4A7C15u >> 32); }
+
+/* Makes room for `capacity` tokens. */
+bool vocabulary_init(vocabulary *self, size_t capacity);
+void vocabulary_free(vocabulary *self);
+
+/* Adds a token that is not there yet. */
+bool vocabulary_add(vocabulary *self, span token, int32_t id);
+
+/* Each gives NULL if there is none. */
+const vocabulary_entry *vocabulary_find(const vocabulary *self, span token);
+const vocabulary_entry *vocabulary_find_id(const vocabulary *self, int64_t id);
+
+static inline int32_t vocabulary_id(const vocabulary *self, span token) {
+    const vocabulary_entry *entry = vocabulary_find(self, token);
+    return entry ? entry->id : NO_TOKEN;
+}
+
+static inline span vocabulary_spelling(const vocabulary *self, const vocabulary_entry *entry) {
+    return (span){buffer_text(&self->spellings) + entry->offset, entry->length};
+}
+
+/* Start from {0}. Running out of memory is remembered. */
+typedef struct {
+    int32_t *at;
+    size_t count, capacity;
+    bool failed;
+} id_list;
+
+static inline void id_list_add(id_list *self, int32_t id) {
+    if (self->count < self->capacity || memory_reserve(&self->at, &self->capacity, self->count + 1, sizeof id))
+        self->at[self->count++] = id;
+    else self->failed = true;
+}
