@@ -8,7 +8,7 @@ WK_BEGIN_DECLARATIONS
 /** The chat template of the model in `folder`, or NULL if the model has none. chat_template.jinja wins over the
  * template in tokenizer_config.json; the special tokens of that file (bos_token, eos_token, ...) become variables.
  * `name` picks one of several named templates; NULL means "default", or "tool_use" if there is one and tools are given.
- * Refuses an unknown name, and a template that is malformed or uses what wick lacks, with the line. */
+ * Refuses an unknown name, and a template that is malformed or has a tag that wick lacks, with the line. */
 WK_API wk_chat_template *wk_chat_template_open(const char *folder, const char *name);
 
 /** A chat template from its source, with no special tokens. Refuses what wk_chat_template_open does. */
@@ -26,7 +26,8 @@ typedef struct {
  * `variables` is NULL, or a JSON object of further variables, such as {"tools": [...], "enable_thinking": false}. For
  * messages with more fields (tool calls, lists of parts), give a `count` of 0 and put "messages" there.
  *
- * Refuses text that is not UTF-8, and a conversation that the template itself refuses, with the template's words. */
+ * Refuses text that is not UTF-8, no messages, and a conversation that the template itself refuses, with the template's
+ * words. A filter, test or method that wick lacks is refused when it is reached, with its name and line. */
 WK_API wk_text *wk_chat_template_render(const wk_chat_template *chat_template, const wk_chat_message *messages,
                                         size_t count, bool add_generation_prompt, const char *variables);
 

@@ -35,6 +35,38 @@ void unicode_append_lowercase(buffer *out, span text) {
     }
 }
 
+/* utf8proc has only the mappings of one character to one. The others are of letters that fold to several. */
+void unicode_append_uppercase(buffer *out, uint32_t code, bool title) {
+    enum { IOTA = 0x3B9, IOTA_SUBSCRIPT = 0x345 };
+    int32_t letter = (int32_t)code, folded[4];
+    utf8proc_ssize_t count = utf8proc_decompose_char(letter, folded, COUNT_OF(folded), UTF8PROC_CASEFOLD, NULL);
+    int32_t simple = title ? utf8proc_totitle(letter) : utf8proc_toupper(letter);
+    if (count == 1 || utf8proc_category(letter) == UTF8PROC_CATEGORY_LU ||
+        (title && utf8proc_category(simple) == UTF8PROC_CATEGORY_LT)) {
+        utf8_append(out, (uint32_t)simple);
+        return;
+    }
+    for (utf8proc_ssize_t i = 0; i < count; i++) {
+        bool raised = !title || i == 0 || !unicode_is_cased((uint32_t)folded[0]);
+        utf8_append(out, (uint32_t)(raised              ? utf8proc_toupper(folded[i])
+                                    : folded[i] == IOTA ? IOTA_SUBSCRIPT
+                                                        : folded[i]));
+    }
+}
+
+bool unicode_is_cased(uint32_t code) {
+    int32_t letter = (int32_t)code;
+    return within(utf8proc_category(letter), UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_LT) ||
+           utf8proc_tolower(letter) != letter || utf8proc_toupper(letter) != letter;
+}
+
+bool unicode_is_case_ignorable(uint32_t code) {
+    utf8proc_category_t category = utf8proc_category((int32_t)code);
+    return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_ME || category == UTF8PROC_CATEGORY_CF ||
+           category == UTF8PROC_CATEGORY_LM || category == UTF8PROC_CATEGORY_SK || code == '\'' || code == '.' ||
+           code == ':' || code == 0xB7 || within(code, 0x2018, 0x2019);
+}
+
 typedef struct {
     int32_t *codes;
     size_t count, capacity;
@@ -121,6 +153,15 @@ void unicode_append_lowercase(buffer *out, span text) {
     for (size_t at = 0; at < text.length; at++)
         buffer_append_byte(out, (char)(text.data[at] | (within(text.data[at], 'A', 'Z') ? 0x20 : 0)));
 }
+
+void unicode_append_uppercase(buffer *out, uint32_t code, bool title) {
+    (void)title;
+    utf8_append(out, within(code, 'a', 'z') ? code - 0x20 : code);
+}
+
+bool unicode_is_cased(uint32_t code) { return within(code | 0x20, 'a', 'z'); }
+
+bool unicode_is_case_ignorable(uint32_t code) { return code && strchr("'.:^`", (int)code); }
 
 void unicode_append_normalized(buffer *out, span text, normal_form form) {
     (void)form;

@@ -21,6 +21,13 @@ bool unicode_is_printable(uint32_t code);
 /* Appends the text in lower case, one character at a time: no rule looks at a neighbour. */
 void unicode_append_lowercase(buffer *out, span text);
 
+/* Appends a character in upper case, or with `title` as the first of a word; ß becomes SS or Ss. */
+void unicode_append_uppercase(buffer *out, uint32_t code, bool title);
+
+/* Whether a character has a case, and whether it is one (an accent, an apostrophe) that rules of case look past. */
+bool unicode_is_cased(uint32_t code);
+bool unicode_is_case_ignorable(uint32_t code);
+
 typedef enum { FORM_NFC, FORM_NFD, FORM_NFKC, FORM_NFKD } normal_form;
 
 /* Appends the text in this normal form, in time n log n however many marks follow each other. */

@@ -1,6 +1,7 @@
 /* Validating, counting and writing UTF-8. */
 #include "text/utf8.h"
 #include "base/failure.h"
+#include "io/utf8.h"
 
 int span_compare(span a, span b) {
     int order = memcmp(a.data, b.data, a.length < b.length ? a.length : b.length);
@@ -15,19 +16,17 @@ int span_shown_length(span text) {
 }
 
 utf8_state utf8_examine(span bytes, size_t *length) {
-    const unsigned char *at = (const unsigned char *)bytes.data;
+    if ((*length = utf8_character_length(bytes.data, bytes.length))) return UTF8_WHOLE;
     *length = 1;
-    if (at[0] < 0x80) return UTF8_WHOLE;
-    if (at[0] < 0xC2 || at[0] > 0xF4) return UTF8_INVALID;
-    size_t whole = at[0] < 0xE0 ? 2 : at[0] < 0xF0 ? 3 : 4;
-    /* The second byte's range shuts out overlong forms, surrogates and what lies past U+10FFFF. */
-    unsigned low = at[0] == 0xE0 ? 0xA0 : at[0] == 0xF0 ? 0x90 : 0x80;
-    unsigned high = at[0] == 0xED ? 0x9F : at[0] == 0xF4 ? 0x8F : 0xBF;
-    for (; *length < whole; ++*length, low = 0x80, high = 0xBF) {
-        if (*length == bytes.length) return UTF8_UNFINISHED;
-        if (at[*length] < low || at[*length] > high) return UTF8_INVALID;
+    unsigned char lead = (unsigned char)bytes.data[0];
+    if (lead < 0xC2 || lead > 0xF4) return UTF8_INVALID;
+    /* Two or more bytes start a character if any continuation bytes would finish it. */
+    char finished[4] = {bytes.data[0], '\x80', '\x80', '\x80'};
+    for (; *length < bytes.length; ++*length) {
+        finished[*length] = bytes.data[*length];
+        if (!utf8_character_length(finished, sizeof finished)) return UTF8_INVALID;
     }
-    return UTF8_WHOLE;
+    return UTF8_UNFINISHED;
 }
 
 void *utf8_check(span text, wk_error_kind kind, const char *op, const char *name) {
@@ -46,10 +45,6 @@ size_t utf8_count(span text) {
 }
 
 void utf8_append(buffer *out, uint32_t code) {
-    static const unsigned char leads[] = {0, 0xC0, 0xE0, 0xF0};
-    size_t more = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    unsigned char bytes[4];
-    for (size_t i = more; i; i--, code >>= 6) bytes[i] = 0x80 | (code & 0x3F);
-    bytes[0] = leads[more] | code;
-    buffer_append(out, bytes, more + 1);
+    char bytes[4];
+    buffer_append(out, bytes, utf8_put(bytes, code));
 }

@@ -1,0 +1,16 @@
+/* The object behind wk_chat_template. */
+#pragma once
+#include "text/jinja/syntax.h"
+#include <wick/chat.h>
+
+typedef struct {
+    object object;
+    engine memory; /* owns what the fields below point to */
+    const node *statements;
+    /* The source of the template for conversations with tools, or one with no data. It is parsed when it is needed, so
+     * that a construct that wick lacks there costs only the users of tools. */
+    span tool_source;
+    value special_tokens; /* a dict */
+} chat_program;
+
+extern const object_class chat_template_class;

@@ -1,0 +1,58 @@
+/* What parsing and rendering a template share: memory that is freed all at once, the limits, and the first failure.
+ * After a failure every function still returns something harmless, so only loops and the very end check for one. */
+#pragma once
+#include "base/failure.h"
+#include "text/utf8.h"
+
+enum {
+    MAX_TEMPLATE_BYTES = 1 << 20,
+    MAX_TEMPLATE_NESTING = 64, /* of blocks and brackets in the source */
+    MAX_RENDER_DEPTH = 400,    /* of statements, operators and macro calls under way, and of values */
+    MAX_RENDER_STEPS = 20000000,
+    BYTES_PER_STEP = 32,       /* work on strings counts as steps too */
+    MAX_TEXT_BYTES = 64 << 20, /* of the output, and of any one string */
+    MAX_ENGINE_BYTES = 512 << 20,
+};
+
+/* Set `op` and leave the rest 0. */
+typedef struct {
+    const char *op;
+    void *failure;
+    int line; /* for messages; 0 outside the template */
+    int depth;
+    int64_t steps;
+    struct arena_block *blocks;
+    size_t allocated;
+} engine;
+
+/* Frees the memory. The failure stays the caller's. */
+void engine_free(engine *self);
+
+/* Zeroed memory, or NULL after a failure. */
+void *engine_allocate(engine *self, size_t bytes);
+
+/* A copy that lasts as long as the engine's memory, with a NUL after it. */
+span engine_copy(engine *self, span text);
+
+/* The same for a buffer, which it frees. */
+span engine_take(engine *self, buffer *text);
+
+/* Fails with "line N: reason", unless something has failed already. */
+void engine_fail(engine *self, wk_error_kind kind, const char *reason, ...) PRINTF_LIKE(3, 4);
+
+/* The usual kind: the template is wrong, or needs what wick lacks. */
+#define engine_refuse(self, ...) engine_fail(self, WK_ERROR_FORMAT, __VA_ARGS__)
+
+/* Each counts work, and returns whether to go on. */
+bool engine_step(engine *self, size_t steps);
+static inline bool engine_scan(engine *self, size_t bytes) { return engine_step(self, 1 + bytes / BYTES_PER_STEP); }
+
+/* Goes one level deeper, as one step. If that succeeds, engine_leave must follow. */
+bool engine_enter(engine *self);
+static inline void engine_leave(engine *self) { self->depth--; }
+
+/* Appends within the limits. */
+void engine_write(engine *self, buffer *out, span text);
+static inline void engine_write_text(engine *self, buffer *out, const char *text) {
+    engine_write(self, out, span_of(text));
+}
