@@ -1,6 +1,5 @@
 /* Drawing from distributions whose parameters are tensors, and dropout. */
 #include "ops/random.h"
-#include "ops/reduce.h"
 #include <float.h>
 #include <inttypes.h>
 

@@ -24,7 +24,9 @@ DIFFERENCES = [
         checks="values gradient",
         when=lambda sample: _has_ties(sample, sample.args[1] if len(sample.args) > 1 else -1),
     ),
-    Difference("sort argsort", _TIES, when=lambda sample: not sample.args and not sample.kwargs and _has_ties(sample, -1)),
+    Difference(
+        "sort argsort", _TIES, when=lambda sample: not sample.args and not sample.kwargs and _has_ties(sample, -1)
+    ),
     Difference(
         "softmax log_softmax",
         "The softmax of integers is f32. PyTorch refuses it, except that it returns an empty tensor as it is.",
