@@ -15,11 +15,20 @@ matrix group_matrix(const attention_shape *shape, const view *key_or_value, int6
     return matrix_shifted(matrix_of(key_or_value), group / heads * strides[0] + group % heads * strides[HEAD_AXIS]);
 }
 
-matrix group_row(const attention_shape *shape, const view *v, int64_t group, int64_t row) {
-    int64_t heads = shape->job->key->shape[HEAD_AXIS];
-    int64_t head = group % heads * shape->heads_per_group + row % shape->heads_per_group;
-    matrix all = matrix_shifted(matrix_of(v), group / heads * v->strides[0] + head * v->strides[HEAD_AXIS]);
-    return matrix_rows(all, row / shape->heads_per_group, 1);
+/* One head's share of a stack of rows: where it lies in the stack, and in the query, the mask or the result. */
+typedef struct {
+    matrix stacked, own;
+} head_share;
+
+/* Of the head to which row `index` of the stack belongs; that is the head's first row in it. */
+static head_share share_of(const attention_shape *shape, const view *v, const matrix *stack, int64_t group,
+                           int64_t first_row, int64_t index) {
+    int64_t key_heads = shape->job->key->shape[HEAD_AXIS], heads = shape->heads_per_group, row = first_row + index;
+    int64_t head = group % key_heads * heads + row % heads, count = divide_up(stack->rows - index, heads);
+    matrix all = matrix_shifted(matrix_of(v), group / key_heads * v->strides[0] + head * v->strides[HEAD_AXIS]);
+    head_share share = {matrix_rows(*stack, index, count), matrix_rows(all, row / heads, count)};
+    share.stacked.row_stride *= heads;
+    return share;
 }
 
 int64_t keys_in_sight(const attention_shape *shape, int64_t row) {
@@ -30,19 +39,28 @@ int64_t keys_in_sight(const attention_shape *shape, int64_t row) {
 }
 
 void load_queries(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row) {
-    for (int64_t i = 0; i < to->rows; i++) {
-        matrix row = matrix_rows(*to, i, 1), query = group_row(shape, shape->job->query, group, first_row + i);
-        matrix_convert(&row, &query);
-        ISA_PICK(rows_f32)->scale(row.data, row.columns, (float)shape->job->scale);
+    for (int64_t i = 0; i < smaller(to->rows, shape->heads_per_group); i++) {
+        head_share share = share_of(shape, shape->job->query, to, group, first_row, i);
+        matrix_convert(&share.stacked, &share.own);
     }
+    ISA_PICK(rows_f32)->scale(to->data, to->rows * to->columns, (float)shape->job->scale);
 }
 
 void load_mask(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row, int64_t first_key) {
-    for (int64_t i = 0; i < to->rows; i++) {
-        matrix row = matrix_rows(*to, i, 1);
-        matrix mask = matrix_columns(group_row(shape, shape->job->mask, group, first_row + i), first_key, to->columns);
-        matrix_convert(&row, &mask);
-        if (mask.dtype == WK_BOOL) ISA_PICK(rows_f32)->log_of_flags(row.data, row.columns);
+    for (int64_t i = 0; i < smaller(to->rows, shape->heads_per_group); i++) {
+        head_share share = share_of(shape, shape->job->mask, to, group, first_row, i);
+        share.own = matrix_columns(share.own, first_key, to->columns);
+        matrix_convert(&share.stacked, &share.own);
+    }
+    if (shape->job->mask->dtype != WK_BOOL) return;
+    const row_kernels *kernels = ISA_PICK(rows_f32);
+    for (int64_t i = 0; i < to->rows; i++) kernels->log_of_flags(matrix_rows(*to, i, 1).data, to->columns);
+}
+
+void store_results(const attention_shape *shape, const matrix *from, int64_t group, int64_t first_row) {
+    for (int64_t i = 0; i < smaller(from->rows, shape->heads_per_group); i++) {
+        head_share share = share_of(shape, shape->job->out, from, group, first_row, i);
+        matrix_convert(&share.own, &share.stacked);
     }
 }
 

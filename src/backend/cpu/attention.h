@@ -15,16 +15,14 @@ typedef struct {
 /* A group's keys or values: (keys, width). */
 matrix group_matrix(const attention_shape *shape, const view *key_or_value, int64_t group);
 
-/* One row of a group in the query, the result or the mask, as a matrix. */
-matrix group_row(const attention_shape *shape, const view *v, int64_t group, int64_t row);
-
 /* How many keys, from the first on, the causal rule lets a row see. */
 int64_t keys_in_sight(const attention_shape *shape, int64_t row);
 
-/* These fill the f32 matrix `to`, whose rows stand for a group's from `first_row` on: with the scaled queries, and with
- * what the mask adds to the scores of the keys from `first_key` on. */
+/* These move a group's rows, from `first_row` on, to and from an f32 matrix: the scaled queries, with no gaps between
+ * them; what the mask adds to the scores of the keys from `first_key` on; and the results. */
 void load_queries(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row);
 void load_mask(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row, int64_t first_key);
+void store_results(const attention_shape *shape, const matrix *from, int64_t group, int64_t first_row);
 
 status attend_blocked(const attention_shape *shape);
 status attend_streamed(const attention_shape *shape); /* needs can_stream of the keys and values */

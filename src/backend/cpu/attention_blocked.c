@@ -81,17 +81,13 @@ static void attend_to_block(const panel *p, matrix keys, matrix values, int64_t 
     multiply(p, p->state.sums, matrix_transposed(widened(p, values)), p->scores, true);
 }
 
-static void store_results(const panel *p) {
+static void finish_panel(const panel *p) {
     int64_t width = p->shape->value_width;
     ISA_PICK(attention_f32)->finish(&p->state);
     matrix results = matrix_at(p->staging, WK_F32, p->rows, width, round_up(width, p->kernel->lanes));
     pack_transposed(p, results.data, results.row_stride,
                     matrix_at(p->state.sums, WK_F32, width, p->rows, p->state.columns));
-    for (int64_t i = 0; i < p->rows; i++) {
-        matrix to = group_row(p->shape, p->shape->job->out, p->group, p->first_row + i);
-        matrix from = matrix_rows(results, i, 1);
-        matrix_convert(&to, &from);
-    }
+    store_results(p->shape, &results, p->group, p->first_row);
 }
 
 static void attend_panel(const panel *p) {
@@ -113,7 +109,7 @@ static void attend_panel(const panel *p) {
         int64_t count = smaller(BLOCK_KEYS, end - first);
         attend_to_block(p, matrix_rows(keys, first, count), matrix_rows(values, first, count), first);
     }
-    store_results(p);
+    finish_panel(p);
 }
 
 /* A group's last panels see the most keys, so they go first, and short tasks are left for the end. */

@@ -65,10 +65,10 @@ static void merge_row(const streamed_plan *plan, int64_t group, int64_t row, flo
     matrix_clear(&merged);
     ISA_PICK(stream_f32)->accumulate(&merged, &factors, &terms);
 
-    matrix result = matrix_columns(merged, 1, shape->value_width), out = group_row(shape, shape->job->out, group, row);
+    matrix result = matrix_columns(merged, 1, shape->value_width);
     if (scratch[TOTAL] == 0) matrix_clear(&result);
     else ISA_PICK(rows_f32)->scale(result.data, result.columns, 1 / scratch[TOTAL]);
-    matrix_convert(&out, &result);
+    store_results(shape, &result, group, row);
 }
 
 static void merge_groups(void *context, int64_t task, void *scratch) {

@@ -1,9 +1,9 @@
-/* The CPU's matrix product: choosing a method, and spreading the blocks of the result over the threads. Each element
- * is summed by one thread in an order that the sizes fix. */
+/* The CPU's matrix product: choosing a method, and spreading the blocks of the result over the threads. */
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/odometer.h"
 #include "base/parallel.h"
+#include <wick/modes.h>
 
 enum {
     STREAMED_ROWS = 8,    /* with more, packing pays */
@@ -15,6 +15,7 @@ typedef struct {
     product whole;
     odometer batch; /* over out, a, b and bias */
     bool transposed;
+    int threads;
     product_method method;
     int64_t row_blocks, column_blocks, blocks, blocks_per_task;
 } matmul_plan;
@@ -31,6 +32,9 @@ static product block_of(const matmul_plan *plan, const int64_t *offsets, int64_t
     };
     if (whole->bias.data)
         block.bias = matrix_columns(matrix_rows(matrix_shifted(whole->bias, offsets[3]), row, rows), column, columns);
+    int64_t next = column + (plan->blocks_per_task > 1 ? 1 : plan->threads) * plan->method.columns;
+    if (next < whole->b.columns)
+        block.upcoming = matrix_columns(block.b, next - column, smaller(columns, whole->b.columns - next));
     return block;
 }
 
@@ -63,7 +67,7 @@ static void choose_method(matmul_plan *plan) {
                           matrix_transposed(p->bias)};
     plan->transposed = p->out.columns < p->out.rows && should_stream(&transposed);
     if (plan->transposed) plan->whole = transposed;
-    plan->method = should_stream(p) ? streamed_method(p) : packed_method(p, plan->batch.count);
+    plan->method = (should_stream(p) ? streamed_method : packed_method)(p, plan->batch.count, plan->threads);
 }
 
 /* A sum of nothing leaves the bias, or zeros. */
@@ -87,6 +91,7 @@ status cpu_matmul(device *self, const matmul_job *job) {
     int batch_rank = job->out->rank - 2;
     bool empty = job->a->shape[batch_rank + 1] == 0;
     matmul_plan plan;
+    plan.threads = wk_get_threads();
     plan.whole = (product){.out = matrix_of(job->out)};
     if (job->bias) plan.whole.bias = matrix_of(job->bias);
     odometer_init(&plan.batch, batch_rank,

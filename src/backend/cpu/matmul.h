@@ -1,11 +1,15 @@
 /* What the parts of the CPU's matrix product share. matmul.c cuts the result into blocks and hands them to threads; a
- * method says how large the blocks are and computes one. */
+ * method says how large the blocks are and computes one.
+ *
+ * The blocks' size may follow the number of threads, because no element's value depends on it: each is summed by one
+ * thread, in an order that the length of the summed axis alone fixes. */
 #pragma once
 #include "backend/cpu/product_kernels.h"
 
 /* out = a @ b + bias, where `bias.data` may be NULL. */
 typedef struct {
     matrix out, a, b, bias;
+    matrix upcoming; /* the part of b that this thread will probably need next; it may have no columns */
 } product;
 
 typedef struct product_method product_method;
@@ -23,5 +27,5 @@ struct product_method {
 
 /* The methods for `batch` products like this one. Packing takes any whose `out` has column stride 1; streaming takes a
  * few rows summed in f32, where can_stream(b). */
-product_method packed_method(const product *whole, int64_t batch);
-product_method streamed_method(const product *whole);
+product_method packed_method(const product *whole, int64_t batch, int threads);
+product_method streamed_method(const product *whole, int64_t batch, int threads);

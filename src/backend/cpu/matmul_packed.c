@@ -3,15 +3,14 @@
  * never wait for each other, and no operand is ever converted whole. */
 #include "backend/cpu/matmul.h"
 #include "base/integers.h"
+#include <math.h>
 
 enum {
     MOST_DEPTH_BYTES = 3072, /* of a column of a panel: the widest panel then fills 192 KB of the second-level cache */
-    MOST_ROWS = 264,
-    FEWEST_ROWS = 64, /* that make up for packing a panel again */
+    MOST_ROWS = 528,
     MOST_COLUMNS = 512,
-    FEWEST_COLUMNS = 64,
-    FEWEST_COLUMNS_IF_A_IS_COPIED = 192,
-    ENOUGH_BLOCKS = 16,
+    COLUMN_MULTIPLE = 64,    /* of every kernel's panel */
+    SMALL_PRODUCT = 1 << 18, /* multiplications that are not worth sharing */
 };
 
 static bool reads_a_in_place(const product_kernel *kernel, const matrix *a) {
@@ -63,9 +62,20 @@ static void set_b(panel_product *p, const product_kernel *kernel, const matrix *
     }
 }
 
-/* sums = a @ b + addend, for one stretch of the summed axis. */
+/* Where the first panel of the first stretch of `b` lies; nowhere, if it has no columns or no contiguous axis. */
+static memory_runs first_panel(const product_method *self, const matrix *b) {
+    int64_t size = dtype_size(b->dtype), depth = smaller(self->depth, b->rows);
+    int64_t columns = smaller(self->kernel->panel_columns, b->columns);
+    if (columns > 0 && b->row_stride == 1)
+        return (memory_runs){b->data, columns, depth * size, b->column_stride * size};
+    if (columns > 0 && b->column_stride == 1)
+        return (memory_runs){b->data, depth, columns * size, b->row_stride * size};
+    return (memory_runs){0};
+}
+
+/* sums = a @ b + addend, for one stretch of the summed axis. `upcoming` is the part of b that follows. */
 static void multiply_stretch(const product_method *self, const matrix *sums, const matrix *a, const matrix *b,
-                             const matrix *addend, char *scratch) {
+                             const matrix *addend, const matrix *upcoming, char *scratch) {
     const product_kernel *kernel = self->kernel;
     int64_t word = dtype_size(kernel->sum);
     panel_product p = {.rows = a->rows,
@@ -75,8 +85,11 @@ static void multiply_stretch(const product_method *self, const matrix *sums, con
     set_a(&p, kernel, a, self->a_offset ? scratch + self->a_offset : NULL);
     for (int64_t column = 0; column < b->columns; column += kernel->panel_columns) {
         p.columns = smaller(kernel->panel_columns, b->columns - column);
+        int64_t next = column + p.columns;
         matrix panel = matrix_columns(*b, column, p.columns);
+        matrix rest = next < b->columns ? matrix_columns(*b, next, b->columns - next) : *upcoming;
         set_b(&p, kernel, &panel, scratch);
+        p.prefetch = first_panel(self, &rest);
         p.out = (char *)sums->data + column * word;
         p.addend = addend->data ? (char *)addend->data + column * word : NULL;
         kernel->multiply(&p);
@@ -105,7 +118,9 @@ static void compute_block(const product_method *self, const product *block, void
     for (int64_t first = 0; first < block->b.rows; first += self->depth) {
         int64_t depth = smaller(self->depth, block->b.rows - first);
         matrix a = matrix_columns(block->a, first, depth), b = matrix_rows(block->b, first, depth);
-        multiply_stretch(self, &sums, &a, &b, first == 0 ? &addend : &sums, scratch);
+        int64_t left = block->b.rows - first - depth;
+        matrix upcoming = left > 0 ? matrix_rows(block->b, first + depth, left) : block->upcoming;
+        multiply_stretch(self, &sums, &a, &b, first == 0 ? &addend : &sums, &upcoming, scratch);
     }
     if (block->out.dtype != dtype) matrix_convert(&block->out, &sums);
 }
@@ -126,25 +141,40 @@ static int64_t even_piece(int64_t length, int64_t most, int64_t multiple) {
     return round_up(length <= most ? length : divide_up(length, divide_up(length, most)), multiple);
 }
 
-/* Large blocks pack least, but there must be enough of them to keep every thread busy to the end. */
-static void choose_block(product_method *m, const matrix *out, int64_t batch, bool copies_a) {
-    int64_t fewest_columns = copies_a ? FEWEST_COLUMNS_IF_A_IS_COPIED : FEWEST_COLUMNS;
-    int64_t rows = MOST_ROWS, columns = MOST_COLUMNS;
-    while (out->rows > FEWEST_ROWS || out->columns > fewest_columns) {
-        int64_t blocks = batch * divide_up(out->rows, rows) * divide_up(out->columns, columns);
-        if (columns > fewest_columns && blocks < 2 * ENOUGH_BLOCKS) columns = larger(columns / 2, fewest_columns);
-        else if (rows / 2 >= FEWEST_ROWS && blocks < ENOUGH_BLOCKS) rows /= 2;
-        else break;
-    }
-    m->rows = even_piece(out->rows, rows, m->kernel->tile_rows);
-    m->columns = even_piece(out->columns, columns, m->kernel->panel_columns);
+/* How long the threads would take over blocks of this size, in no unit. Packing a panel costs about as much as running
+ * PACK_ROWS rows past it, and copying `a` as much as COPY_COLUMNS columns. Threads never run quite evenly, so a part of
+ * a block is added for the wait at the end. */
+static double time_taken(const matrix *out, int64_t batch, int threads, int64_t rows, int64_t columns, bool copies_a) {
+    enum { PACK_ROWS = 6, COPY_COLUMNS = 12, READ_COLUMNS = 1 };
+    int64_t blocks = batch * divide_up(out->rows, rows) * divide_up(out->columns, columns);
+    double rounds = (double)divide_up(blocks, threads) + (threads > 1 ? 0.25 : 0);
+    return rounds * (double)((rows + PACK_ROWS) * (columns + (copies_a ? COPY_COLUMNS : READ_COLUMNS)));
 }
 
-product_method packed_method(const product *whole, int64_t batch) {
+static void choose_block(product_method *m, const product *whole, int64_t batch, int threads, bool copies_a) {
+    const matrix *out = &whole->out;
+    int64_t tile_rows = m->kernel->tile_rows, panel = m->kernel->panel_columns;
+    int64_t most_rows = m->rows = even_piece(out->rows, MOST_ROWS, tile_rows);
+    int64_t most_columns = m->columns = even_piece(out->columns, MOST_COLUMNS, panel);
+    if ((double)out->rows * (double)out->columns * (double)whole->b.rows <= SMALL_PRODUCT) return;
+    double least = INFINITY;
+    for (int64_t row_cuts = 1; row_cuts == 1 || most_rows / row_cuts >= 2 * tile_rows; row_cuts *= 2) {
+        int64_t rows = round_up(divide_up(most_rows, row_cuts), tile_rows);
+        for (int64_t columns = most_columns; columns > 0; columns = (columns - 1) / COLUMN_MULTIPLE * COLUMN_MULTIPLE) {
+            double time = time_taken(out, batch, threads, rows, columns, copies_a);
+            if (time >= least) continue;
+            least = time;
+            m->rows = rows;
+            m->columns = columns;
+        }
+    }
+}
+
+product_method packed_method(const product *whole, int64_t batch, int threads) {
     const product_kernel *kernel = kernel_for(whole);
     bool copies_a = !reads_a_in_place(kernel, &whole->a);
     product_method m = {.compute = compute_block, .kernel = kernel};
-    choose_block(&m, &whole->out, batch, copies_a);
+    choose_block(&m, whole, batch, threads, copies_a);
     m.depth = even_piece(whole->b.rows, MOST_DEPTH_BYTES / dtype_size(kernel->operand), 32);
 
     int64_t word = dtype_size(kernel->sum), steps = m.depth / kernel->depth_per_step;

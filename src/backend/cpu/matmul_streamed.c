@@ -4,8 +4,11 @@
 
 enum {
     MOST_DEPTH = 4096,
-    BLOCK_BYTES = 64 * 1024, /* of b, where its columns are contiguous */
-    RUN_BYTES = 512,         /* of each row of b, where those are */
+    MOST_COLUMNS = 2048,
+    FEWEST_BYTES = 32 * 1024, /* of b in a block */
+    MOST_BYTES = 256 * 1024,  /* the same, where b's columns are contiguous */
+    SHORTEST_RUN = 256,       /* bytes of each row of b in a block, where its rows are contiguous */
+    LONGEST_RUN = 2048,
 };
 
 /* The scratch space holds the sums, and then the converted part of `a`. */
@@ -26,17 +29,24 @@ static void compute_block(const product_method *self, const product *block, void
     matrix_convert(&block->out, &sums);
 }
 
-product_method streamed_method(const product *whole) {
+/* Every block starts its streams cold, so there are few, and as many for each thread. */
+static int64_t block_columns(const matrix *b, int64_t batch, int threads) {
+    int64_t size = dtype_size(b->dtype), fewest = FEWEST_BYTES / (b->rows * size), most = LONGEST_RUN / size;
+    if (b->row_stride == 1) most = smaller(MOST_COLUMNS, divide_up(MOST_BYTES, b->rows * size));
+    else fewest = larger(fewest, SHORTEST_RUN / size);
+    int64_t blocks = round_up(divide_up(b->columns, most), divide_up(threads, batch));
+    return round_up(smaller(b->columns, larger(fewest, divide_up(b->columns, blocks))), b->row_stride == 1 ? 4 : 64);
+}
+
+product_method streamed_method(const product *whole, int64_t batch, int threads) {
     const matrix *b = &whole->b;
-    int64_t size = dtype_size(b->dtype), rows = whole->a.rows, depth = smaller(b->rows, MOST_DEPTH);
-    int64_t columns = b->row_stride == 1 ? divide_up(BLOCK_BYTES, depth * size) : RUN_BYTES / size;
-    columns = round_up(smaller(columns, b->columns), 16);
+    int64_t rows = whole->a.rows, depth = smaller(b->rows, MOST_DEPTH), columns = block_columns(b, batch, threads);
     return (product_method){
         .compute = compute_block,
         .rows = rows,
         .columns = columns,
         .depth = depth,
-        .cost = 200 + smaller(columns, b->columns) * b->rows * (rows + 4) / 32,
+        .cost = 200 + smaller(columns, b->columns) * b->rows * (rows + 4) / 16,
         .scratch_bytes = (size_t)(rows * (columns + depth)) * sizeof(float),
     };
 }

@@ -10,9 +10,12 @@ static void convert_by_rows(matrix to, matrix from) {
         to.columns *= to.rows;
         to.rows = 1;
     }
-    for (int64_t i = 0; i < to.rows; i++)
-        cpu_convert(matrix_rows(to, i, 1).data, to.dtype, to.column_stride, matrix_rows(from, i, 1).data, from.dtype,
-                    from.column_stride, to.columns);
+    bool plain = to.dtype == from.dtype && to.column_stride == 1 && from.column_stride == 1;
+    for (int64_t i = 0; i < to.rows; i++) {
+        void *target = matrix_rows(to, i, 1).data, *source = matrix_rows(from, i, 1).data;
+        if (plain) memcpy(target, source, (size_t)(to.columns * dtype_size(to.dtype)));
+        else cpu_convert(target, to.dtype, to.column_stride, source, from.dtype, from.column_stride, to.columns);
+    }
 }
 
 void matrix_convert(const matrix *to, const matrix *from) {

@@ -3,6 +3,12 @@
 #include "backend/cpu/isa.h"
 #include "backend/cpu/matrix.h"
 
+/* Runs of memory, `pitch` bytes apart. */
+typedef struct {
+    const char *first;
+    int64_t count, bytes, pitch;
+} memory_runs;
+
 /* out (rows, columns) = a (rows, steps) @ b (steps, columns) + addend, for at most one panel of columns. The elements
  * of `a` and `b` are words, and all strides are in bytes. The rows of `b` can be read up to a whole number of vectors.
  * `addend` may be NULL, or `out` itself. */
@@ -11,6 +17,7 @@ typedef struct {
     const void *a, *b, *addend;
     void *out;
     int64_t a_row_stride, a_step_stride, b_stride, addend_stride, out_stride;
+    memory_runs prefetch; /* brought into the cache meanwhile */
 } panel_product;
 
 /* Products in one arithmetic. A word has the size of a sum, and holds `depth_per_step` operands that are adjacent along

@@ -11,6 +11,12 @@ static inline void pack_by_converting(void *to, int64_t stride, const matrix *fr
     matrix_convert(&padded, from);
 }
 
+/* Hides where a pointer came from. Otherwise the compiler keeps one for each row of a square, and spills them all. */
+static inline void *opaque(const void *pointer) {
+    __asm__("" : "+r"(pointer));
+    return (void *)pointer;
+}
+
 /* What becomes of the elements of a column. */
 typedef enum {
     PACK_F32,
@@ -24,26 +30,23 @@ SPECIALIZED int64_t packed_per_lane(packing how) { return how == PACK_BF16 || ho
 /* Transposes up to LANES columns, `pitch` bytes apart, of up to one vector's depth. */
 SPECIALIZED void pack_square(float *to, int64_t stride, const char *from, int64_t pitch, int64_t columns, int64_t depth,
                              packing how) {
-    enum { AHEAD = 256 };
-    int64_t size = how == PACK_F32 ? 4 : 2;
+    int64_t bytes = depth * (how == PACK_F32 ? 4 : 2);
     vector square[LANES];
     UNROLLED for (int j = 0; j < LANES; j++) {
         square[j] = vector_fill(0);
         if (j >= columns) continue;
-        const char *column = from + j * pitch;
-        __builtin_prefetch(column + AHEAD);
-        if (how == PACK_F16) square[j] = vector_widen_first(column, WK_F16, depth);
-        else square[j] = depth * size == VECTOR_BYTES ? vector_load(column) : vector_load_bytes(column, depth * size);
+        if (how == PACK_F16) square[j] = vector_widen_first(from, WK_F16, depth);
+        else square[j] = bytes == VECTOR_BYTES ? vector_load(from) : vector_load_bytes(from, bytes);
+        from = opaque(from + pitch);
     }
     vector_transpose(square);
     UNROLLED for (int i = 0; i < LANES; i++) {
         if (i * packed_per_lane(how) >= depth) continue;
-        if (how != PACK_BF16) {
-            vector_store(to + i * stride, square[i]);
-            continue;
-        }
-        vector_store(to + 2 * i * stride, (vector)((vector_bits)square[i] << 16));
-        if (2 * i + 1 < depth) vector_store(to + (2 * i + 1) * stride, (vector)((vector_bits)square[i] & 0xffff0000));
+        vector_store(to, how == PACK_BF16 ? (vector)((vector_bits)square[i] << 16) : square[i]);
+        to = opaque(to + stride);
+        if (how != PACK_BF16 || 2 * i + 1 >= depth) continue;
+        vector_store(to, (vector)((vector_bits)square[i] & 0xffff0000));
+        to = opaque(to + stride);
     }
 }
 
@@ -51,6 +54,10 @@ SPECIALIZED void pack_square(float *to, int64_t stride, const char *from, int64_
 SPECIALIZED void pack_by_transposing(float *to, int64_t stride, matrix from, packing how) {
     int64_t size = how == PACK_F32 ? 4 : 2, pitch = from.column_stride * size, full = LANES * packed_per_lane(how);
     for (int64_t j = 0; j < from.columns; j += LANES) {
+        /* Memory is much faster in the order of its addresses than in the order of the squares. */
+        for (int64_t column = j; column < smaller(j + LANES, from.columns); column++)
+            for (int64_t at = 0; at < from.rows * size; at += CACHE_LINE)
+                __builtin_prefetch((const char *)from.data + column * pitch + at);
         for (int64_t i = 0; i < from.rows; i += full) {
             float *target = to + (how == PACK_BF16_PAIRS ? i / 2 : i) * stride + j;
             const char *source = (const char *)from.data + j * pitch + i * size;

@@ -21,6 +21,21 @@ enum {
     PANEL_COLUMNS = TILE_VECTORS * WORD_LANES,
 };
 
+/* Fetches the next panel's source from memory behind the arithmetic: `pace` bytes at each step, since a burst would
+ * stall it. */
+typedef struct {
+    memory_runs runs;
+    int64_t pace, steps_per_run;
+} prefetcher;
+
+static inline prefetcher start_prefetching(const panel_product *p) {
+    if (p->prefetch.count == 0) return (prefetcher){0};
+    int64_t bytes = p->prefetch.count * p->prefetch.bytes, steps = p->steps * divide_up(p->rows, TILE_ROWS);
+    int64_t pace = CACHE_LINE;
+    while (pace > CACHE_LINE / 4 && pace * steps > 3 * bytes) pace /= 2;
+    return (prefetcher){p->prefetch, pace, divide_up(p->prefetch.bytes, pace)};
+}
+
 /* Adds the addend to one row of a tile and stores it. Only the last vector can be partial. */
 TILE_TARGET SPECIALIZED void finish_row(char *out, const char *addend, const words *sums, int vectors,
                                         int64_t last_bytes) {
@@ -37,17 +52,35 @@ TILE_TARGET SPECIALIZED void finish_row(char *out, const char *addend, const wor
     }
 }
 
-TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, int64_t first_row, int rows, int vectors) {
+TILE_TARGET SPECIALIZED void multiply_step(words sums[TILE_ROWS][TILE_VECTORS], const char *a, int64_t a_stride,
+                                           const char *b, int rows, int vectors) {
+    words row[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) row[v] = (words)vector_load(b + v * VECTOR_BYTES);
+    UNROLLED for (int i = 0; i < rows; i++) {
+        word factor;
+        memcpy(&factor, a + i * a_stride, sizeof factor);
+        UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(factor, row[v], sums[i][v]);
+    }
+}
+
+TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, prefetcher *ahead, int64_t first_row, int rows,
+                                           int vectors) {
     words sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (words){0}; }
     const char *a = (const char *)p->a + first_row * p->a_row_stride, *b = p->b;
-    for (int64_t left = p->steps; left > 0; left--, a += p->a_step_stride, b += p->b_stride) {
-        words row[TILE_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) row[v] = (words)vector_load(b + v * VECTOR_BYTES);
-        UNROLLED for (int i = 0; i < rows; i++) {
-            word factor;
-            memcpy(&factor, a + i * p->a_row_stride, sizeof factor);
-            UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = multiply_add(factor, row[v], sums[i][v]);
+    for (int64_t left = p->steps; left > 0;) {
+        /* With no run left, one line is asked for again and again, which costs nothing. */
+        int64_t steps = left, pace = 0;
+        const char *wanted = b;
+        if (ahead->runs.count > 0) {
+            steps = smaller(left, ahead->steps_per_run);
+            pace = ahead->pace;
+            wanted = ahead->runs.first;
+            if (--ahead->runs.count > 0) ahead->runs.first += ahead->runs.pitch;
+        }
+        for (left -= steps; steps > 0; steps--, a += p->a_step_stride, b += p->b_stride, wanted += pace) {
+            __builtin_prefetch(wanted, 0, 2);
+            multiply_step(sums, a, p->a_row_stride, b, rows, vectors);
         }
     }
     int64_t last_bytes = p->columns * (int64_t)sizeof(word) - (vectors - 1) * VECTOR_BYTES;
@@ -57,20 +90,21 @@ TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, int64_t first
     }
 }
 
-TILE_TARGET SPECIALIZED void multiply_tiles(const panel_product *p, int vectors) {
+TILE_TARGET SPECIALIZED void multiply_tiles(const panel_product *p, prefetcher *ahead, int vectors) {
     int64_t row = 0;
-    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS) multiply_tile(p, row, TILE_ROWS, vectors);
-    for (; row + 2 <= p->rows; row += 2) multiply_tile(p, row, 2, vectors);
-    if (row < p->rows) multiply_tile(p, row, 1, vectors);
+    for (; row + TILE_ROWS <= p->rows; row += TILE_ROWS) multiply_tile(p, ahead, row, TILE_ROWS, vectors);
+    for (; row + 2 <= p->rows; row += 2) multiply_tile(p, ahead, row, 2, vectors);
+    if (row < p->rows) multiply_tile(p, ahead, row, 1, vectors);
 }
 
 TILE_TARGET static void multiply_panel(const panel_product *product) {
     const panel_product p = *product; /* a copy, which no store can be taken to change */
+    prefetcher ahead = start_prefetching(&p);
     int64_t vectors = divide_up(p.columns, WORD_LANES);
-    if (vectors == 1) multiply_tiles(&p, 1);
+    if (vectors == 1) multiply_tiles(&p, &ahead, 1);
 #if VECTOR_REGISTERS == 32
-    else if (vectors == 2) multiply_tiles(&p, 2);
-    else if (vectors == 3) multiply_tiles(&p, 3);
+    else if (vectors == 2) multiply_tiles(&p, &ahead, 2);
+    else if (vectors == 3) multiply_tiles(&p, &ahead, 3);
 #endif
-    else multiply_tiles(&p, TILE_VECTORS);
+    else multiply_tiles(&p, &ahead, TILE_VECTORS);
 }

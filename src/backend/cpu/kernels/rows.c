@@ -36,7 +36,17 @@ static double sum_exponentials(float *out, const float *in, int64_t count, float
     double total = 0;
     for (int64_t first = 0; first < count; first += SUM_BLOCK) {
         vector sum = vector_fill(0);
-        for (int64_t i = first; i < smaller(count, first + SUM_BLOCK); i += LANES) {
+        int64_t i = first, end = smaller(count, first + SUM_BLOCK);
+        for (; i + EXP_VECTORS * LANES <= end; i += EXP_VECTORS * LANES) {
+            vector terms[EXP_VECTORS];
+            UNROLLED for (int v = 0; v < EXP_VECTORS; v++) terms[v] = vector_load(in + i + v * LANES) - shift;
+            vectors_exp(terms, EXP_VECTORS, floor);
+            UNROLLED for (int v = 0; v < EXP_VECTORS; v++) {
+                if (out) vector_store(out + i + v * LANES, terms[v]);
+                sum += terms[v];
+            }
+        }
+        for (; i < end; i += LANES) {
             vector x = vector_load_first(in + i, count - i) - shift;
             if (count - i < LANES) x = vector_keep_first(x, count - i, -INFINITY);
             vector term = vector_exp(x, floor);

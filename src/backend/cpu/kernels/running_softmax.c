@@ -19,17 +19,26 @@ static vector highest_score(const float *scores, int64_t stride, int64_t keys, v
     return vector_max(highest, other);
 }
 
+/* Turns `keys` rows of scores into e^(score - shift), and returns their sum. */
+SPECIALIZED vector exponentiate(float *scores, int64_t stride, int keys, vector shift) {
+    vector weights[EXP_VECTORS];
+    UNROLLED for (int i = 0; i < keys; i++) weights[i] = vector_load(scores + i * stride) - shift;
+    vectors_exp(weights, keys, EXP_SUBNORMAL_BELOW);
+    UNROLLED for (int i = 0; i < keys; i++) vector_store(scores + i * stride, weights[i]);
+    UNROLLED for (int i = 1; i < keys; i++) weights[0] += weights[i];
+    return weights[0];
+}
+
 static void weigh(const running_softmax *state, float *scores, int64_t keys, const float *in_sight) {
     const running_softmax s = *state;
     for (int64_t j = 0; j < s.columns; j += LANES) {
         if (in_sight) hide_keys(scores + j, s.columns, keys, vector_load(in_sight + j));
         vector before = vector_load(s.highest + j), highest = highest_score(scores + j, s.columns, keys, before);
         vector shift = vector_choose(highest == -INFINITY, vector_fill(0), highest), total = vector_fill(0);
-        for (int64_t key = 0; key < keys; key++) {
-            vector weight = vector_exp(vector_load(scores + key * s.columns + j) - shift, EXP_SUBNORMAL_BELOW);
-            vector_store(scores + key * s.columns + j, weight);
-            total += weight;
-        }
+        int64_t key = 0;
+        for (; key + EXP_VECTORS <= keys; key += EXP_VECTORS)
+            total += exponentiate(scores + key * s.columns + j, s.columns, EXP_VECTORS, shift);
+        for (; key < keys; key++) total += exponentiate(scores + key * s.columns + j, s.columns, 1, shift);
         vector fade = vector_exp(before - shift, EXP_SUBNORMAL_BELOW);
         vector_store(s.highest + j, highest);
         vector_store(s.total + j, vector_fma(vector_load(s.total + j), fade, total));

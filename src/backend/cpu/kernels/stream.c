@@ -8,7 +8,7 @@
 enum {
     MOST_ROWS = VECTOR_REGISTERS == 32 ? 4 : 2, /* that are served by one pass over a part of b */
     DOT_STREAMS = 4,
-    BYTES_AHEAD = 512,
+    BYTES_AHEAD = 2048,
     SWEEP_VECTORS = 4,
     SWEEP_DEPTH = 16,
 };
