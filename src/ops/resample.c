@@ -58,7 +58,8 @@ static footprint covered_footprint(const resampling *r, double i) {
     int64_t first = (int64_t)start;
     if (r->filter == FILTER_COVERED)
         return (footprint){first, smaller((int64_t)ceil(start + step), r->from) - first, start};
-    double beyond = i + 1 - (double)(first + 1) / step; /* how far the new entry reaches past the first old one */
+    double beyond =
+        (float)(i + 1 - (double)(first + 1) / step); /* how far the new entry reaches past the first old one */
     return (footprint){first, 2, (double)first + (beyond > 0 ? beyond - floor(beyond) : 0)};
 }
 
@@ -103,6 +104,8 @@ static void fill_column(const resampling *r, int64_t i, int64_t taps, int64_t *e
         total += weights[tap * r->to];
     }
     for (int64_t tap = 0; tap < taps && total != 0; tap++) weights[tap * r->to] /= total;
+    for (int64_t tap = 0; tap < taps && r->filter >= FILTER_COVERED; tap++) /* OpenCV's weights are f32 */
+        weights[tap * r->to] = (float)weights[tap * r->to];
 }
 
 /* Rounds the weights to as many binary places as let the largest fit an int16_t, and at most 22. Taps that name one

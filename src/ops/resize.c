@@ -134,8 +134,7 @@ static wk_tensor *interpolate(op_call *call, const wk_tensor *input, const inter
     if (r.filter == FILTER_ADAPTIVE) return adaptive_means(call, input, how->count, how->sizes);
     wk_dtype dtype = dtype_of(input), working = dtype_working_float(dtype);
     bool nearest = r.filter <= FILTER_NEAREST_EXACT, covered = r.filter == FILTER_COVERED;
-    bool bytes = dtype == WK_U8 && modes[how->mode].keeps_bytes;
-    r.fixed_point = bytes && !covered;
+    r.fixed_point = dtype == WK_U8 && modes[how->mode].keeps_bytes;
     if (r.fixed_point) working = WK_F64; /* in which its sums are exact */
     r.single = (working == WK_F32 || nearest) && !covered;
     if (nearest && !call->tracked) working = dtype;
@@ -152,8 +151,7 @@ static wk_tensor *interpolate(op_call *call, const wk_tensor *input, const inter
     }
     if (!op_ok(call, result)) return NULL;
     if (view_of(result)->storage == view_of(input)->storage) return wk_clone(result);
-    if (bytes && covered) result = wk_round(result);
-    return wk_cast(result, nearest || bytes ? dtype : dtype_or_float(dtype));
+    return wk_cast(result, nearest || r.fixed_point ? dtype : dtype_or_float(dtype));
 }
 
 wk_tensor *wk_interpolate(const wk_tensor *input, wk_dims size, wk_interpolation mode,

@@ -16,6 +16,7 @@ typedef struct {
     const wk_tensor *view;
     pick picks[WK_MAX_RANK];
     int pick_count;
+    bool writes;
 } selection;
 
 static bool is_mask(const wk_tensor *t) { return dtype_of(t) == WK_BOOL; }
@@ -126,6 +127,7 @@ typedef struct {
     wk_tensor *positions;   /* a vector, for flat's axis `first` */
     wk_dims picked_shape;   /* flat's shape with as many entries on that axis as there are positions */
     wk_dims shape;          /* the same with the indices' own shape there: that of x[...] */
+    bool count_unknown;     /* of a mask on meta */
 } location;
 
 static int pick_span(const pick *p) { return is_mask(p->tensor) ? rank_of(p->tensor) : 1; }
@@ -193,7 +195,10 @@ static bool add_positions(op_call *call, const selection *s, const int64_t *step
     for (int i = 0; i < s->pick_count; steps += pick_span(&s->picks[i++])) {
         const wk_tensor *index = s->picks[i].tensor;
         if (is_mask(index)) {
-            terms[i] = mask_positions(call, index, steps);
+            /* A write's result does not depend on how many a mask picks, so on meta one stands for any number. */
+            bool unknown = s->writes && !device_has_data(device_of(index));
+            terms[i] = unknown ? positions(call, 1) : mask_positions(call, index, steps);
+            l->count_unknown |= unknown;
         } else {
             index = wk_cast(wk_to_device(index, device_handle(call->device)), WK_I64);
             terms[i] =
@@ -281,13 +286,18 @@ static wk_tensor *fill_under_mask(op_call *call, const selection *s, const wk_te
 }
 
 /* Gives a copy of the view with the value put at its picks, or in place writes to the view and gives NULL. */
-static wk_tensor *put(op_call *call, const selection *s, const wk_tensor *value, bool accumulate, bool in_place) {
+static wk_tensor *put(op_call *call, selection *s, const wk_tensor *value, bool accumulate, bool in_place) {
     if (in_place && !op_may_write(call, s->view)) return NULL;
     if (s->pick_count == 1 && is_mask(s->picks[0].tensor) && rank_of(value) == 0 && !accumulate)
         return fill_under_mask(call, s, value, in_place);
     bool direct = in_place && !call->tracked;
     location l;
+    s->writes = true;
     if (!locate(call, s, direct, &l)) return NULL;
+    int counted = l.first - rank_of(l.flat); /* the axis that a mask's count would size, from the end */
+    if (l.count_unknown && l.shape.at[l.shape.count + counted] == 1 && rank_of(value) >= -counted)
+        value = wk_sum_as(value, WK_DIMS(counted), true, dtype_of(value));
+    if (!op_ok(call, value)) return NULL;
     value = fit_value(call, s->view, direct ? op_unaliased(call, value, s->view) : value, &l.shape);
     if (!value) return NULL;
     wk_tensor *source = wk_reshape(value, l.picked_shape);

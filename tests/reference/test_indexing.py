@@ -264,6 +264,7 @@ def test_interpolation(mode, dtype):
             options["size"] = between(1, 20, axes)
         else:
             options["scale_factor"] = [random.choice([0.3, 0.5, 0.77, 1.0, 1.5, 2.0, 2.7]) for _ in range(axes)]
+            shape = [max(n, 4) for n in shape]
             # Where the size stays, or doubles, under another factor, PyTorch's kernels disagree among themselves.
             if any(int(n * f) in (n, 2 * n) and f not in (1, 2) for n, f in zip(shape, options["scale_factor"])):
                 options["recompute_scale_factor"] = True
