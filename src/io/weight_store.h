@@ -7,9 +7,6 @@
 
 #define WEIGHTS_OP "weights"
 
-WK_API WK_MUST_USE wk_error *wk_requires_grad_(wk_tensor *t, bool requires_grad);
-WK_API bool wk_requires_grad(const wk_tensor *t);
-
 /* One name. It may hold nothing yet, if it was only tied or asked for. */
 typedef struct weight {
     struct weight *tied;       /* the weight that serves this name, which is itself tied to none; or NULL */
