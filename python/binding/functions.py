@@ -170,7 +170,7 @@ def _add_array(call: _Call, function: Function, variable: Variable) -> None:
     name = _python_name(variable)
     item, converter = ("float", "reals") if "double" in variable.type else ("int", "integers")
     default = function.defaults.get(name)
-    annotation = f"Sequence[{item}]" + (" | None" if default == "None" else "")
+    annotation = f"{item} | Sequence[{item}]" + (" | None" if default == "None" else "")
     call.positional.append(_Parameter(name, annotation, default))
     call.arguments.append(f"*_to.{converter}({name}, '{call.name}: {name}')")
 

@@ -63,3 +63,4 @@ float64 = double = _DType.float64
 preserve_format = _MemoryFormat.preserve_format
 contiguous_format = _MemoryFormat.contiguous_format
 channels_last = _MemoryFormat.channels_last
+channels_last_3d = _MemoryFormat.channels_last_3d

@@ -11,7 +11,6 @@ from typing import Any, TypeVar, cast, overload
 from . import _arguments
 from ._generated import c, ops
 
-
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 

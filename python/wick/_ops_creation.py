@@ -71,9 +71,12 @@ def linspace(
     return ops.linspace(first, last, steps, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
+_AXIS_ORDERS = {MemoryFormat.channels_last: (0, 2, 3, 1), MemoryFormat.channels_last_3d: (0, 2, 3, 4, 1)}
+
+
 def _in_format(input: Tensor, memory_format: MemoryFormat) -> Tensor:
-    if memory_format is MemoryFormat.channels_last:
-        return ops.movedim(ops.contiguous(ops.permute(input, 0, 2, 3, 1)), -1, 1)
+    if memory_format in _AXIS_ORDERS:
+        return ops.movedim(ops.contiguous(ops.permute(input, _AXIS_ORDERS[memory_format])), -1, 1)
     if not isinstance(memory_format, MemoryFormat):
         raise _arguments.wrong_type(memory_format, "memory_format", "a format such as wick.contiguous_format")
     return input if memory_format is MemoryFormat.preserve_format else ops.contiguous(input)

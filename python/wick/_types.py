@@ -87,6 +87,7 @@ class MemoryFormat(enum.Enum):
     preserve_format = enum.auto()
     contiguous_format = enum.auto()
     channels_last = enum.auto()
+    channels_last_3d = enum.auto()
 
 
 class Size(tuple[int, ...]):
