@@ -45,6 +45,7 @@ class Tally:
     agreements: Counter[Agreement] = field(default_factory=Counter)
     skips: Counter[tuple[int, str]] = field(default_factory=Counter)  # by the difference's position, and operation
     failures: list[Failure] = field(default_factory=list)
+    unanswered: Counter[tuple[str, str]] = field(default_factory=Counter)  # by entry and row
     out_of_scope: int = 0
 
     def fail(self, failure: Failure) -> None:
@@ -56,6 +57,7 @@ class Tally:
         self.agreements += other.agreements
         self.skips += other.skips
         self.failures += other.failures
+        self.unanswered += other.unanswered
         self.out_of_scope += other.out_of_scope
 
 
@@ -143,6 +145,7 @@ def _judge(entry: Entry, case: _Case, differences: list[Difference], tally: Tall
     try:
         outcome = _attempt(case, entry.tolerance)
     except NoReference:
+        tally.unanswered[entry.name, case.row] += 1
         return
     if isinstance(outcome, Agreement):
         tally.counts[case.row, "passed"] += 1

@@ -60,11 +60,12 @@ def _skip_lines(tally: Tally, differences: list[Difference]) -> list[str]:
 
 def report(tally: Tally, differences: list[Difference], detailed: bool) -> str:
     lines = [*_failure_lines(tally.failures, detailed), *_skip_lines(tally, differences), ""]
-    lines.append(f"{'':14}{'passed':>8}{'failed':>8}{'skipped':>8}{'agree':>9}")
+    lines.append(f"{'':14}{'passed':>8}{'failed':>8}{'skipped':>8}{'agree':>9}{'no reference':>14}")
     for row in _ROWS:
         if (agreement := _agreement(tally, row)) is not None:
             counts = "".join(f"{tally.counts[row, outcome]:8}" for outcome in _OUTCOMES)
-            lines.append(f"{row:14}{counts}{agreement:9.2%}")
+            unanswered = sum(count for (_, where), count in tally.unanswered.items() if where == row)
+            lines.append(f"{row:14}{counts}{agreement:9.2%}{unanswered:14}")
     lines.append("")
     for way in (Agreement.OWN_TOLERANCE, Agreement.WIDER_DTYPE):
         lines.append(f"{tally.agreements[way]} of the passes agree only {way.value}.")

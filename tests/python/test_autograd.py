@@ -94,7 +94,7 @@ def test_what_backward_refuses():
 
 
 def test_detect_anomaly_names_the_operation():
-    with wick.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="sqrt.*NaN"):
+    with wick.autograd.detect_anomaly(), pytest.raises(RuntimeError, match=r"sqrt.*NaN"):
         wick.sqrt(wick.tensor([-1.0]))
     assert wick.sqrt(wick.tensor([-1.0])).isnan().item()
 
