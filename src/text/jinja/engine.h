@@ -11,7 +11,7 @@ enum {
     MAX_RENDER_STEPS = 20000000,
     BYTES_PER_STEP = 32,       /* work on strings counts as steps too */
     MAX_TEXT_BYTES = 64 << 20, /* of the output, and of any one string */
-    MAX_ENGINE_BYTES = 512 << 20,
+    MAX_ENGINE_BYTES = 256 << 20,
 };
 
 /* Set `op` and leave the rest 0. */

@@ -156,6 +156,13 @@ static node *parse_block(parser *self) {
     return &self->spare;
 }
 
+static node *parse_print(parser *self) {
+    node *printed = parse_expressions(self, true);
+    /* Nothing is escaped, so as the last step `safe` does nothing. Elsewhere it makes + escape the other side. */
+    if (printed->kind == NODE_FILTER && span_is(printed->name, "safe")) printed->name = span_of("string");
+    return node_new(self, NODE_PRINT, printed);
+}
+
 static bool at_end_of_block(const parser *self) {
     return parser_at(self, "else") || parser_at(self, "elif") ||
            (self->current.kind == LEXEME_NAME && !strncmp(self->current.text.data, "end", 3));
@@ -173,8 +180,7 @@ static node *parse_statements(parser *self) {
             continue;
         }
         if (opening.kind == LEXEME_OPEN_BLOCK && at_end_of_block(self)) break;
-        node *made = opening.kind == LEXEME_OPEN_BLOCK ? parse_block(self)
-                                                       : node_new(self, NODE_PRINT, parse_expressions(self, true));
+        node *made = opening.kind == LEXEME_OPEN_BLOCK ? parse_block(self) : parse_print(self);
         made->line = opening.line;
         end = node_link(end, made);
         close_tag(self);

@@ -6,6 +6,17 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* Whether "d.ddde+x" is this number. More numbers round down to a power of two than up to it, so there the digits just
+ * above the nearest may serve; they are then left in place. */
+static bool reads_back(char *digits, double number) {
+    if (text_to_double(digits, NULL) == number) return true;
+    int exponent;
+    char *last = strchr(digits, 'e') - 1;
+    if (fabs(frexp(number, &exponent)) != 0.5 || *last == '9') return false;
+    ++*last;
+    return text_to_double(digits, NULL) == number;
+}
+
 /* The fewest digits that read back as the same number, with an exponent outside [1e-4, 1e16). */
 static void append_float(buffer *out, double number) {
     size_t start = out->length;
@@ -14,7 +25,7 @@ static void append_float(buffer *out, double number) {
         buffer_truncate(out, start);
         buffer_format(out, "%.*e", ++decimals, number);
         if (out->failed) return;
-    } while (decimals < 16 && text_to_double(out->data + start, NULL) != number);
+    } while (decimals < 16 && !reads_back(out->data + start, number));
     long exponent = strtol(strchr(out->data + start, 'e') + 1, NULL, 10);
     if (exponent < -4 || exponent >= 16) return;
     buffer_truncate(out, start);
