@@ -218,7 +218,13 @@ static const wk_tensor *evaluate(equation *e) {
         if (shape.at[i] != 1) order.at[order.count++] = place_of(&sum->axes, e->output.at[i]);
     }
     wk_tensor *result = wk_reshape(wk_permute(sum->tensor, order), shape);
-    return e->term_count > 1 ? wk_cast(result, e->dtype) : result;
+    if (e->term_count > 1) return wk_cast(result, e->dtype);
+
+    /* A sum over axes of size 1 is still a sum: a new tensor, and i64 for integers. */
+    bool summed = false;
+    for (int label = 0; label < LABELS; label++)
+        summed |= e->uses[label] && e->sizes[label] == 1 && place_of(&e->output, label) < 0;
+    return summed ? wk_sum(wk_unsqueeze(result, 0), WK_DIMS(0), false) : result;
 }
 
 /* The dtype rule of a product, over any number of operands. */

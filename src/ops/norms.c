@@ -145,11 +145,14 @@ wk_tensor *wk_rms_norm(const wk_tensor *input, wk_dims normalized_shape, const w
 
 static bool check_channels(op_call *call, const wk_tensor *input, wk_dtype *dtype) {
     *dtype = WK_F32;
-    if (rank_of(input) < 2) return op_fail(call, WK_ERROR_SHAPE, "the input must be (batch, channels, ...)");
-    return check_parameters(call, &WK_DIMS(size_of(input, 1)), dtype);
+    /* PyTorch's batch norm lets an empty vector through. */
+    if (rank_of(input) < 2 && count_of(input))
+        return op_fail(call, WK_ERROR_SHAPE, "the input must be (batch, channels, ...)");
+    return check_parameters(call, &WK_DIMS(wk_size(input, 1)), dtype);
 }
 
 static wk_tensor *by_channel(const wk_tensor *input) {
+    if (wk_dim(input) == 1) return wk_reshape(input, WK_DIMS(0, 0, 0));
     return wk_dim(input) == 2 ? wk_unsqueeze(input, 2) : wk_flatten(input, 2, -1);
 }
 
@@ -234,9 +237,13 @@ wk_tensor *wk_group_norm(const wk_tensor *input, int64_t num_groups, const wk_te
     if (!OP_BEGIN(&call, "group_norm", {"input", input}, {"weight", weight, OPTIONAL}, {"bias", bias, OPTIONAL}) ||
         !check_channels(&call, input, &how.dtype))
         return op_end(&call, NULL);
+    if (rank_of(input) < 2) return op_refuse(&call, WK_ERROR_SHAPE, "the input must be (batch, channels, ...)");
     if (num_groups < 1 || size_of(input, 1) % num_groups)
         return op_refuse(&call, WK_ERROR_SHAPE, "%" PRId64 " channels do not divide into %" PRId64 " groups",
                          size_of(input, 1), num_groups);
+    if (size_of(input, 0) && !count_of(input)) return op_refuse(&call, WK_ERROR_SHAPE, "the groups are empty");
+    if (count_of(input) == num_groups)
+        return op_refuse(&call, WK_ERROR_SHAPE, "a variance needs more than one value for each group");
     wk_dims groups = WK_DIMS(num_groups, size_of(input, 1) / num_groups);
     wk_tensor *out = standardize(wk_unflatten(by_channel(input), 1, groups),
                                  weight ? wk_unflatten(for_channels(weight), 0, groups) : NULL,
