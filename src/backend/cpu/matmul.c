@@ -6,7 +6,7 @@
 #include <wick/modes.h>
 
 enum {
-    STREAMED_ROWS = 8,    /* with more, packing pays */
+    STREAMED_ROWS = 16,   /* with more, packing pays */
     STREAMED_LENGTH = 16, /* the least length of b's contiguous runs */
     CYCLES_PER_TASK = 8192,
 };
@@ -20,22 +20,20 @@ typedef struct {
     int64_t row_blocks, column_blocks, blocks, blocks_per_task;
 } matmul_plan;
 
-static product block_of(const matmul_plan *plan, const int64_t *offsets, int64_t row, int64_t column) {
+static void find_block(product *block, const matmul_plan *plan, const int64_t *offsets, int64_t row, int64_t column) {
     const product *whole = &plan->whole;
     int64_t rows = smaller(plan->method.rows, whole->out.rows - row);
     int64_t columns = smaller(plan->method.columns, whole->out.columns - column);
-    product block = {
-        .out = matrix_columns(matrix_rows(matrix_shifted(whole->out, offsets[0]), row, rows), column, columns),
-        .a = matrix_rows(matrix_shifted(whole->a, offsets[plan->transposed ? 2 : 1]), row, rows),
-        .b = matrix_columns(matrix_shifted(whole->b, offsets[plan->transposed ? 1 : 2]), column, columns),
-        .bias = whole->bias,
-    };
+    block->out = matrix_columns(matrix_rows(matrix_shifted(whole->out, offsets[0]), row, rows), column, columns);
+    block->a = matrix_rows(matrix_shifted(whole->a, offsets[plan->transposed ? 2 : 1]), row, rows);
+    block->b = matrix_columns(matrix_shifted(whole->b, offsets[plan->transposed ? 1 : 2]), column, columns);
     if (whole->bias.data)
-        block.bias = matrix_columns(matrix_rows(matrix_shifted(whole->bias, offsets[3]), row, rows), column, columns);
+        block->bias = matrix_columns(matrix_rows(matrix_shifted(whole->bias, offsets[3]), row, rows), column, columns);
+
+    /* Threads that keep pace take tasks in turn. */
     int64_t next = column + (plan->blocks_per_task > 1 ? 1 : plan->threads) * plan->method.columns;
-    if (next < whole->b.columns)
-        block.upcoming = matrix_columns(block.b, next - column, smaller(columns, whole->b.columns - next));
-    return block;
+    if (next >= whole->b.columns) block->upcoming.columns = 0;
+    else block->upcoming = matrix_columns(block->b, next - column, smaller(columns, whole->b.columns - next));
 }
 
 /* Columns vary fastest, so that a thread's rows of `a` stay in its cache. */
@@ -43,10 +41,11 @@ static void compute_blocks(void *context, int64_t task, void *scratch) {
     const matmul_plan *plan = context;
     int64_t first = task * plan->blocks_per_task, count = smaller(plan->blocks_per_task, plan->blocks - first);
     int64_t column = first % plan->column_blocks, row = first / plan->column_blocks % plan->row_blocks;
+    product block = plan->whole;
     odometer_reading at;
     odometer_seek(&plan->batch, &at, first / plan->column_blocks / plan->row_blocks);
     for (int64_t i = 0; i < count; i++) {
-        product block = block_of(plan, at.offsets, row * plan->method.rows, column * plan->method.columns);
+        find_block(&block, plan, at.offsets, row * plan->method.rows, column * plan->method.columns);
         plan->method.compute(&plan->method, &block, scratch);
         if (++column < plan->column_blocks) continue;
         column = 0;

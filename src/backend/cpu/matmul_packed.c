@@ -64,12 +64,11 @@ static void set_b(panel_product *p, const product_kernel *kernel, const matrix *
 
 /* Where the first panel of the first stretch of `b` lies; nowhere, if it has no columns or no contiguous axis. */
 static memory_runs first_panel(const product_method *self, const matrix *b) {
+    if (b->columns == 0) return (memory_runs){0};
     int64_t size = dtype_size(b->dtype), depth = smaller(self->depth, b->rows);
     int64_t columns = smaller(self->kernel->panel_columns, b->columns);
-    if (columns > 0 && b->row_stride == 1)
-        return (memory_runs){b->data, columns, depth * size, b->column_stride * size};
-    if (columns > 0 && b->column_stride == 1)
-        return (memory_runs){b->data, depth, columns * size, b->row_stride * size};
+    if (b->row_stride == 1) return (memory_runs){b->data, columns, depth * size, b->column_stride * size};
+    if (b->column_stride == 1) return (memory_runs){b->data, depth, columns * size, b->row_stride * size};
     return (memory_runs){0};
 }
 
@@ -78,10 +77,11 @@ static void multiply_stretch(const product_method *self, const matrix *sums, con
                              const matrix *addend, const matrix *upcoming, char *scratch) {
     const product_kernel *kernel = self->kernel;
     int64_t word = dtype_size(kernel->sum);
-    panel_product p = {.rows = a->rows,
-                       .steps = divide_up(a->columns, kernel->depth_per_step),
-                       .addend_stride = addend->row_stride * word,
-                       .out_stride = sums->row_stride * word};
+    panel_product p; /* every field is set below, and a tiny product would notice a clearing */
+    p.rows = a->rows;
+    p.steps = kernel->depth_per_step == 1 ? a->columns : divide_up(a->columns, kernel->depth_per_step);
+    p.addend_stride = addend->row_stride * word;
+    p.out_stride = sums->row_stride * word;
     set_a(&p, kernel, a, self->a_offset ? scratch + self->a_offset : NULL);
     for (int64_t column = 0; column < b->columns; column += kernel->panel_columns) {
         p.columns = smaller(kernel->panel_columns, b->columns - column);

@@ -28,7 +28,7 @@ SPECIALIZED void dot_step(vector sums[MOST_ROWS][DOT_STREAMS], const float *a, i
 /* Columns first, first + gap, first + 2 gap, ... of `rows` rows. */
 SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b, int64_t row, int64_t first,
                              int64_t gap, int rows, wk_dtype dtype) {
-    const int64_t size = widened_size(dtype), line = CACHE_LINE / size, depth = b->rows;
+    const int64_t size = widened_size(dtype), depth = b->rows;
     const float *factors = (const float *)a->data + row * a->row_stride;
     const char *columns[DOT_STREAMS];
     vector sums[MOST_ROWS][DOT_STREAMS];
@@ -36,14 +36,15 @@ SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b
         columns[s] = (const char *)b->data + smaller(first + s * gap, b->columns - 1) * b->column_stride * size;
         UNROLLED for (int i = 0; i < rows; i++) sums[i][s] = vector_fill(0);
     }
+    const int64_t stride = smaller(CACHE_LINE / size, 2 * LANES); /* between prefetches */
     int64_t at = 0;
-    for (; at + line <= depth; at += line) {
+    for (; at + stride <= depth; at += stride) {
         UNROLLED for (int s = 0; s < DOT_STREAMS; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
-        UNROLLED for (int v = 0; v < line; v += LANES) {
+        UNROLLED for (int v = 0; v < stride; v += LANES) {
             dot_step(sums, factors, a->row_stride, columns, at + v, LANES, rows, dtype);
         }
     }
-    for (; at < depth; at += LANES) dot_step(sums, factors, a->row_stride, columns, at, depth - at, rows, dtype);
+    ROLLED for (; at < depth; at += LANES) dot_step(sums, factors, a->row_stride, columns, at, depth - at, rows, dtype);
     UNROLLED for (int i = 0; i < rows; i++) {
         float *target = (float *)out->data + (row + i) * out->row_stride;
         four_floats totals = vector_sum_each(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
@@ -56,15 +57,11 @@ SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b
 SPECIALIZED void dot_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
     int64_t gap = divide_up(b.columns, DOT_STREAMS);
     for (int64_t first = 0; first < gap; first++) {
-        for (int64_t row = 0; row < a.rows; row += MOST_ROWS) {
-            int64_t rows = a.rows - row;
-            if (rows >= MOST_ROWS) dot_columns(&out, &a, &b, row, first, gap, MOST_ROWS, dtype);
-#if VECTOR_REGISTERS == 32
-            else if (rows == 3) dot_columns(&out, &a, &b, row, first, gap, 3, dtype);
-            else if (rows == 2) dot_columns(&out, &a, &b, row, first, gap, 2, dtype);
-#endif
-            else dot_columns(&out, &a, &b, row, first, gap, 1, dtype);
-        }
+        int64_t row = 0;
+        for (; row + MOST_ROWS <= a.rows; row += MOST_ROWS)
+            dot_columns(&out, &a, &b, row, first, gap, MOST_ROWS, dtype);
+        if (MOST_ROWS > 2 && (a.rows & 2)) dot_columns(&out, &a, &b, row, first, gap, 2, dtype);
+        if (a.rows & 1) dot_columns(&out, &a, &b, a.rows - 1, first, gap, 1, dtype);
     }
 }
 
@@ -77,7 +74,7 @@ SPECIALIZED void sweep_columns(const matrix *out, const matrix *a, const matrix 
     const float *factors = (const float *)a->data + row * a->row_stride;
     vector sums[MOST_ROWS][SWEEP_VECTORS];
     UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = vector_fill(0); }
-    for (int64_t step = 0; step < band->rows; step++) {
+    ROLLED for (int64_t step = 0; step < band->rows; step++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
             const char *source = (const char *)band->data + step * pitch + (column + v * LANES) * size;
             if (v * LANES * size % CACHE_LINE == 0) __builtin_prefetch(source + SWEEP_DEPTH * pitch, 0, 2);
@@ -108,15 +105,10 @@ SPECIALIZED void sweep_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
     for (int64_t first = 0; first < b.rows; first += SWEEP_DEPTH) {
         int64_t depth = smaller(SWEEP_DEPTH, b.rows - first);
         matrix factors = matrix_columns(a, first, depth), band = matrix_rows(b, first, depth);
-        for (int64_t row = 0; row < a.rows; row += MOST_ROWS) {
-            int64_t rows = a.rows - row;
-            if (rows >= MOST_ROWS) sweep_band(&out, &factors, &band, row, MOST_ROWS, dtype);
-#if VECTOR_REGISTERS == 32
-            else if (rows == 3) sweep_band(&out, &factors, &band, row, 3, dtype);
-            else if (rows == 2) sweep_band(&out, &factors, &band, row, 2, dtype);
-#endif
-            else sweep_band(&out, &factors, &band, row, 1, dtype);
-        }
+        int64_t row = 0;
+        for (; row + MOST_ROWS <= a.rows; row += MOST_ROWS) sweep_band(&out, &factors, &band, row, MOST_ROWS, dtype);
+        if (MOST_ROWS > 2 && (a.rows & 2)) sweep_band(&out, &factors, &band, row, 2, dtype);
+        if (a.rows & 1) sweep_band(&out, &factors, &band, a.rows - 1, 1, dtype);
     }
 }
 

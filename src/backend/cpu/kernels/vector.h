@@ -18,12 +18,15 @@
 #include <string.h>
 #include <wick/types.h>
 
-/* For a function whose constant arguments must be folded into its loops, and a loop whose arrays must be registers. */
+/* For a function whose constant arguments must be folded into its loops; a loop whose arrays must be registers; and a
+ * loop that unrolling would only make larger. */
 #define SPECIALIZED static inline __attribute__((always_inline))
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define ROLLED _Pragma("clang loop unroll(disable)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
 #endif
 
 typedef float four_floats __attribute__((vector_size(16)));

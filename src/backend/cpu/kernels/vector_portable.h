@@ -55,10 +55,13 @@ static inline vector vector_load_f16(const void *from) {
     return (vector)((tiny & subnormal) | (~tiny & normal) | (half & 0x8000) << 16);
 }
 
-static inline vector vector_load_bytes(const void *from, int64_t bytes) {
+/* Out of line, since they are rare and a copy of any length is long. */
+__attribute__((noinline, unused)) static vector vector_load_bytes(const void *from, int64_t bytes) {
     vector v = {0};
     memcpy(&v, from, (size_t)bytes);
     return v;
 }
 
-static inline void vector_store_bytes(void *to, vector v, int64_t bytes) { memcpy(to, &v, (size_t)bytes); }
+__attribute__((noinline, unused)) static void vector_store_bytes(void *to, vector v, int64_t bytes) {
+    memcpy(to, &v, (size_t)bytes);
+}
