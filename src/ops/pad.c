@@ -110,16 +110,17 @@ static wk_tensor *pad_with_entries(op_call *call, const wk_tensor *input, int pa
     for (int axis = leading - 1; axis < rank && mode != WK_PAD_CIRCULAR; axis++)
         if (size_of(input, axis) == 0)
             op_fail(call, WK_ERROR_SHAPE, "axis %d is empty, which only a batch may be", axis);
-    /* Gradients that meet in a corner are summed before they are rounded. */
-    bool widen = call->tracked && padded > 1 && dtype_is_narrow_float(dtype_of(input));
-    wk_tensor *result = wk_cast(input, widen ? WK_F32 : dtype_of(input));
-    for (int axis = rank - 1; axis >= leading; axis--) {
+    /* One gather over the padded axes joined, so that gradients that meet in a corner are rounded once. */
+    wk_dims shape = view_shape(view_of(input));
+    wk_tensor *sources = NULL;
+    for (int axis = leading; axis < rank; axis++) {
         int64_t size = size_of(input, axis), before = m->before[axis], after = m->after[axis];
         if (!check_margin(call, mode, axis, size, before, after)) return NULL;
-        if (before != 0 || after != 0 || axis == leading)
-            result = wk_index_select(result, axis, padded_sources(call, mode, size, before, after));
+        wk_tensor *next = padded_sources(call, mode, size, before, after);
+        sources = sources ? wk_add_scaled(next, wk_unsqueeze(sources, -1), wk_int(size)) : next;
+        shape.at[axis] += before + after;
     }
-    return wk_cast(result, dtype_of(input));
+    return wk_reshape(wk_index_select(wk_flatten(input, leading, -1), leading, wk_flatten(sources, 0, -1)), shape);
 }
 
 wk_tensor *wk_pad(const wk_tensor *input, wk_dims pad, wk_pad_mode mode, const wk_tensor *value) {

@@ -149,7 +149,6 @@ static wk_tensor *weighted_sum(const wk_tensor *input, int axis, const wk_tensor
 
 wk_tensor *resample(op_call *call, const wk_tensor *input, int axis, const resampling *r) {
     if (!op_ok(call, input)) return NULL;
-    axis -= rank_of(input);
     /* Refuses a size beyond memory before the loop below would go through it. */
     wk_release(host_table(call, WK_I64, WK_DIMS(r->to)));
     int64_t taps = 1, fewest = INT64_MAX;

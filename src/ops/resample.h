@@ -26,5 +26,5 @@ typedef struct {
     bool fixed_point; /* for u8: weights of 16 bits, and a result rounded to 0..255, as in Pillow */
 } resampling;
 
-/* `input` is f32 or f64, except with a nearest filter. */
+/* `axis` counts from the end. `input` is f32 or f64, except with a nearest filter. */
 wk_tensor *resample(op_call *call, const wk_tensor *input, int axis, const resampling *r);

@@ -11,24 +11,14 @@
 static wk_tensor *adaptive_means(op_call *call, const wk_tensor *input, int count, const int64_t *sizes) {
     wk_dtype dtype = dtype_of(input);
     wk_tensor *result = wk_cast(input, dtype_working_float(dtype));
-    /* Axes that divide evenly are split into (windows, entries), and averaged together. */
-    wk_dims entries = {0};
-    for (int i = count - 1; i >= 0; i--) {
-        int axis = rank_of(input) - count + i;
-        int64_t from = size_of(input, axis);
-        if (sizes[i] == 0) result = wk_narrow(result, axis, 0, 0);
-        else if (from % sizes[i] != 0)
-            result = resample(call, result, axis, &(resampling){FILTER_ADAPTIVE, from, sizes[i]});
-    }
-    for (int i = count - 1; i >= 0 && op_ok(call, result); i--) {
-        int axis = i - count - entries.count;
-        if (size_of(result, axis) == sizes[i]) continue;
-        result = wk_unflatten(result, axis, WK_DIMS(sizes[i], size_of(result, axis) / sizes[i]));
-        entries.at[entries.count++] = axis;
+    for (int axis = -count; axis < 0; axis++) {
+        int64_t from = size_of(input, axis), to = sizes[count + axis];
+        if (to == 0) result = wk_narrow(result, axis, 0, 0);
+        else if (from % to != 0) result = resample(call, result, axis, &(resampling){FILTER_ADAPTIVE, from, to});
+        else if (from != to) result = wk_mean(wk_unflatten(result, axis, WK_DIMS(to, from / to)), WK_DIMS(axis), false);
     }
     if (!op_ok(call, result)) return NULL;
-    if (entries.count > 0) result = wk_mean(result, entries, false);
-    else if (view_of(result)->storage == view_of(input)->storage) result = wk_clone(result);
+    if (view_of(result)->storage == view_of(input)->storage) result = wk_clone(result);
     return wk_cast(result, dtype_or_float(dtype));
 }
 
@@ -143,11 +133,15 @@ static wk_tensor *interpolate(op_call *call, const wk_tensor *input, const inter
             r.filter = FILTER_COVERED_GROW;
 
     wk_tensor *result = wk_cast(input, working);
-    for (int i = how->count - 1; i >= 0; i--) {
+    /* Only the last axis moves single elements, not rows, so it goes when the image is smallest. Where each step is
+     * rounded the order shows, and it goes first, as in Pillow. */
+    bool last_first = r.fixed_point || how->sizes[0] > size_of(input, 2);
+    for (int step = 0; step < how->count; step++) {
+        int i = last_first ? how->count - 1 - step : step;
         r.from = size_of(input, 2 + i);
         r.to = how->sizes[i];
         r.factor = how->factors[i];
-        if (!keeps_axis(&r, how->count)) result = resample(call, result, 2 + i, &r);
+        if (!keeps_axis(&r, how->count)) result = resample(call, result, i - how->count, &r);
     }
     if (!op_ok(call, result)) return NULL;
     if (view_of(result)->storage == view_of(input)->storage) return wk_clone(result);

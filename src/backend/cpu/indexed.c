@@ -7,6 +7,7 @@
  * A scatter's tile spans the whole axis, so each element of its result is written by one task, in order. */
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/plan.h"
 #include "base/parallel.h"
 #include <stdatomic.h>
 #include <string.h>
@@ -14,7 +15,7 @@
 enum {
     RUN_LENGTH = 1024,
     SHORT_RUN = 8,          /* under this, a run costs more to set up than to do */
-    SCATTER_ROW = 128,      /* the narrowest strip of a row that is worth a task of its own */
+    SCATTER_ROW = 256,      /* the narrowest strip of a row that is worth a task of its own */
     TASK_ELEMENTS = 32768,  /* some microseconds */
     ACCUMULATORS = 1 << 20, /* in one task's scratch space, unless a single column needs more */
 };
@@ -31,10 +32,14 @@ typedef struct {
 static inline int64_t place(spread s, int64_t j) { return (s.picks ? s.picks[j] * s.pick_stride : 0) + j * s.stride; }
 
 static inline bool is_row(spread s) { return !s.picks && s.stride == 1; }
+static inline bool picks_from_row(spread s) { return s.picks && s.pick_stride == 1 && s.stride == 0; }
 
 /* Inlined for each size, so that memcpy is one move and the tests of `picks` leave the loops. */
 static inline __attribute__((always_inline)) void move_sized(spread to, spread from, int64_t count, size_t size) {
-    if (from.picks) {
+    if (picks_from_row(from) && is_row(to)) {
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < count; j++) memcpy(to.base + j * size, from.base + from.picks[j] * size, size);
+    } else if (from.picks) {
         for (int64_t j = 0; j < count; j++)
             memcpy(to.base + j * to.stride * size, from.base + place(from, j) * size, size);
     } else if (to.picks) {
@@ -71,6 +76,8 @@ typedef void combine_function(spread to, spread from, int64_t count);
         int64_t j = 0;                                                                                                 \
         if (is_row(to) && is_row(from))                                                                                \
             for (; j + 16 <= count; j += 16) name##_block(out + j, in + j);                                            \
+        if (picks_from_row(to) && is_row(from)) \
+            for (; j < count; j++) out[to.picks[j]] = name##_one(out[to.picks[j]], in[j]); \
         for (; j < count; j++) out[place(to, j)] = name##_one(out[place(to, j)], in[j * from.stride]);                 \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -133,32 +140,18 @@ struct walk {
     int64_t bad_index;
 };
 
-/* Orders the axes other than `axis` by their strides in `result`, innermost first, and merges those that allow it. */
+/* Plans the axes other than `axis` in the order of `result`, which is the direct or the picked view. */
 static void plan_loops(walk *w, int axis, const view *result) {
-    loop loops[WK_MAX_RANK];
-    int64_t keys[WK_MAX_RANK];
-    int count = 0;
-    for (int i = 0; i < w->index->rank; i++) {
-        if (i == axis || w->index->shape[i] == 1) continue;
-        int at = count++;
-        for (; at > 0 && keys[at - 1] >= result->strides[i]; at--) loops[at] = loops[at - 1], keys[at] = keys[at - 1];
-        loops[at] = (loop){w->index->shape[i], w->direct->strides[i], w->index->strides[i], w->picked->strides[i], 1};
-        keys[at] = result->strides[i];
+    view rest[] = {*w->direct, *w->index, *w->picked};
+    for (int v = 0; v < 3; v++) view_remove_axis(&rest[v], axis);
+    plan others;
+    plan_make(&others, (const view *[]){&rest[result == w->direct ? 0 : 2], &rest[0], &rest[1], &rest[2]}, 4, PLAN_MEMORY_ORDER);
+    for (int i = 0; i < others.rank; i++) {
+        loop next = {others.shape[i], others.strides[1][i], others.strides[2][i], others.strides[3][i], 1};
+        *(i == 0 ? &w->across : &w->outer[w->outer_count++]) = next;
     }
     w->along = (loop){w->index->shape[axis], w->direct->strides[axis], w->index->strides[axis]};
-    w->across = count > 0 ? loops[0] : (loop){1};
-    loop *last = &w->across;
-    for (int i = 1; i < count; i++) {
-        const loop *next = &loops[i];
-        if (next->direct == last->direct * last->size && next->index == last->index * last->size &&
-            next->picked == last->picked * last->size) {
-            last->size *= next->size;
-        } else {
-            last = &w->outer[w->outer_count++];
-            *last = *next;
-        }
-    }
-    w->runs_across = count > 0 && keys[0] < result->strides[axis];
+    w->runs_across = others.strides[0][0] < result->strides[axis];
     if (smaller(w->along.size, w->across.size) < SHORT_RUN) w->runs_across = w->across.size > w->along.size;
 }
 
@@ -167,7 +160,7 @@ static void plan_tiles(walk *w, bool whole_axis) {
         w->tile_along = w->along.size;
         w->tile_across = larger(TASK_ELEMENTS / w->along.size, w->runs_across ? SCATTER_ROW : 1);
         if (w->accumulates) w->tile_across = smaller(w->tile_across, larger(ACCUMULATORS / w->limit, 1));
-        w->tile_across = smaller(w->tile_across, w->across.size);
+        w->tile_across = divide_up(w->across.size, divide_up(w->across.size, w->tile_across)); /* even strips */
     } else if (w->runs_across) {
         w->tile_across = smaller(w->across.size, TASK_ELEMENTS);
         w->tile_along = smaller(w->along.size, TASK_ELEMENTS / w->tile_across);
@@ -258,9 +251,13 @@ static void walk_init(walk *w, const index_job *job, const view *direct, const v
 /* ---- Checking the indices ---- */
 
 static void check_run(walk *w, const run *r) {
-    bool faulty = false;
-    for (int64_t j = 0; j < r->pick_count; j++) faulty |= (uint64_t)r->picks[j] >= (uint64_t)w->limit;
-    if (faulty) atomic_store_explicit(&w->faulty, true, memory_order_relaxed);
+    /* Of an index out of range, either it or its distance from the last entry is negative. Blocks compile to vectors. */
+    uint64_t signs = 0, last = (uint64_t)w->limit - 1;
+    const uint64_t *picks = (const uint64_t *)r->picks, *end = picks + r->pick_count;
+    for (; end - picks >= 16; picks += 16)
+        for (int j = 0; j < 16; j++) signs |= picks[j] | (last - picks[j]);
+    for (; picks < end; picks++) signs |= *picks | (last - *picks);
+    if (signs >> 63) atomic_store_explicit(&w->faulty, true, memory_order_relaxed);
 }
 
 static void find_fault(walk *w, const run *r) {
