@@ -107,7 +107,7 @@ static void convolve_in_pieces(const workspace *s) {
         }
         wk_scope scope = wk_scope_begin();
         convolve_piece(s, &windows_part, &responses_part);
-        wk_scope_end(scope);
+        s->call->failure = wk_scope_return(scope, s->call->failure); /* one made in the scope must outlive it */
     }
 }
 

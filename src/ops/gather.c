@@ -49,6 +49,9 @@ static bool run_indexed(op_call *call, const index_job *given, bool gathering, i
     int64_t bad = 0, size = (gathering ? &in : &out)->shape[given->axis];
     if (size == 0)
         return op_fail(call, WK_ERROR_INDEX, "every index is out of range for axis %d of size 0", named_axis);
+    if (out.storage->device != call->device || in.storage->device != call->device ||
+        index.storage->device != call->device)
+        return op_fail(call, WK_ERROR_DEVICE, "all the operands must be on %s", call->device->name);
     if (!device_has_data(call->device)) return true;
 
     index_job job = {given->axis, given->wrap, given->combine, &out, &index, &in, &bad};
@@ -70,7 +73,7 @@ bool run_scatter(op_call *call, const index_job *job, int named_axis) {
 
 /* The kernel finds out, by gathering from one element repeated `size` times. */
 bool check_range(op_call *call, const wk_tensor *index, int64_t size, bool wrap, int named_axis) {
-    wk_tensor *flat = wk_flatten(wk_to_device(index, device_handle(call->device)), 0, -1);
+    wk_tensor *flat = wk_flatten(on_device(call, index), 0, -1);
     if (!op_ok(call, flat)) return false;
     wk_dims shape = view_shape(view_of(flat));
     wk_tensor *unused = op_empty(call, dtype_of(flat), &shape);
@@ -82,6 +85,8 @@ bool check_range(op_call *call, const wk_tensor *index, int64_t size, bool wrap,
 }
 
 wk_tensor *index_along(op_call *call, const wk_tensor *index, int axis, const wk_dims *shape) {
+    index = on_device(call, index);
+    if (!op_ok(call, index)) return call->failure;
     view layout = *view_of(index);
     int64_t stride = layout.rank == 0 ? 0 : layout.strides[0];
     layout.rank = shape->count;
@@ -105,7 +110,9 @@ wk_tensor *wk_gather(const wk_tensor *input, int dim, const wk_tensor *index) {
         return op_end(&call, NULL);
     wk_dims shape = view_shape(view_of(index));
     wk_tensor *out = op_empty(&call, dtype_of(input), &shape);
-    if (op_ok(&call, out))
+    if (rank_of(index) == 0) index = on_device(&call, index);
+    if (rank_of(input) == 0) input = on_device(&call, input);
+    if (op_ok(&call, out) && op_ok(&call, index) && op_ok(&call, input))
         run_gather(&call, &(index_job){.axis = axis, .out = view_of(out), view_of(index), view_of(input)}, axis);
     return op_end(&call, op_record(&call, out, &(gradient_rule){gather_gradient, SAVE_INPUT(1), ATTRIBUTES(axis)}));
 }

@@ -31,6 +31,11 @@ bool check_index_within(op_call *call, const wk_tensor *index, const wk_tensor *
 /* The number that changes nothing when it is combined with an element of this dtype. */
 wk_tensor *identity_of(combiner combine, wk_dtype dtype);
 
+/* A 0-d CPU tensor may be an operand on any device, but must move there before it gains an axis. */
+static inline wk_tensor *on_device(const op_call *call, const wk_tensor *t) {
+    return wk_to_device(t, device_handle(call->device));
+}
+
 /* A row-major tensor with memory of its own. */
 static inline wk_tensor *contiguous_copy(const wk_tensor *t) {
     return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t);

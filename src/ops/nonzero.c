@@ -10,14 +10,15 @@ wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input) {
     if (count_of(input) == 0) return positions(call, 0);
     /* The nth element found sends its position to slot n, and every zero sends its own to slot 0. */
     wk_scope scope = wk_scope_begin();
-    wk_tensor *flags = wk_to_device(wk_flatten(wk_cast(input, WK_BOOL), 0, -1), device_handle(call->device));
+    wk_tensor *flags = wk_flatten(wk_cast(input, WK_BOOL), 0, -1);
     wk_tensor *slots = wk_cumsum(flags, 0);
     int64_t found = 0;
     wk_tensor *result = (wk_tensor *)wk_read(wk_select(slots, 0, -1), &found, 1, WK_I64);
     if (!result) result = (wk_tensor *)wk_mul_(slots, flags);
     if (!result) {
-        result = wk_scatter(zeros_for(slots, WK_DIMS(found + 1)), 0, slots, positions(call, count_of(input)));
-        result = wk_narrow(result, 0, 1, found);
+        wk_tensor *all = wk_arange(NULL, wk_int(count_of(input)), NULL, WK_I64, device_handle(device_of(input)));
+        result =
+            on_device(call, wk_narrow(wk_scatter(zeros_for(slots, WK_DIMS(found + 1)), 0, slots, all), 0, 1, found));
     }
     result = wk_scope_return(scope, result);
     return op_ok(call, result) ? result : NULL;
@@ -49,6 +50,6 @@ wk_tensor *wk_masked_select(const wk_tensor *input, const wk_tensor *mask) {
         return op_refuse(&call, WK_ERROR_DTYPE, "the mask must be bool; cast it: wk_cast(mask, WK_BOOL)");
     if (!op_broadcast(&call, (const wk_tensor *[]){input, mask}, 2, &shape)) return op_end(&call, NULL);
     wk_tensor *found = nonzero_positions(&call, wk_expand(mask, shape));
-    wk_tensor *elements = wk_flatten(wk_expand(wk_to_device(input, device_handle(call.device)), shape), 0, -1);
+    wk_tensor *elements = wk_flatten(wk_expand(on_device(&call, input), shape), 0, -1);
     return op_end(&call, wk_index_select(elements, 0, found));
 }

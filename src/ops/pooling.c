@@ -37,7 +37,7 @@ static wk_tensor *axis_table(op_call *call, const windows *w, int axis, int64_t 
     if (!table) return NULL;
     int64_t *entries = view_data(view_of(table));
     for (int64_t i = 0; i < length; i++) entries[i] = entry(&w->axes[axis], i);
-    return wk_to_device(table, device_handle(call->device));
+    return on_device(call, table);
 }
 
 /* The row-major positions in the image of coordinates that are given for each tap, or else for each place. */

@@ -81,10 +81,10 @@ static bool scatter_into(op_call *call, const wk_tensor *out, scattering how, co
         scattering blank = {how.axis, COMBINE_REPLACE};
         if (!scatter_into(call, out, blank, index, identity_of(how.combine, dtype_of(out)))) return false;
     }
-    if (!op_ok(call, source)) return false;
     wk_dims shape = view_shape(view_of(index));
-    if (is_number(source)) source = wk_to_device(wk_cast(source, dtype_of(out)), device_handle(call->device));
-    if (!op_ok(call, source)) return false;
+    if (rank_of(index) == 0) index = on_device(call, index);
+    if (wk_dim(source) == 0) source = on_device(call, wk_cast(source, dtype_of(out)));
+    if (!op_ok(call, index) || !op_ok(call, source)) return false;
     view in = *view_of(source);
     if (in.rank == 0) view_broadcast(&in, &shape);
     return run_scatter(call, &(index_job){how.axis, false, how.combine, view_of(out), view_of(index), &in}, how.axis);
@@ -132,13 +132,13 @@ static const wk_tensor *begin_scatter(op_call *call, const char *name, const wk_
     if (is_number(source)) return op_number_fits(call, source, dtype_of(input)) ? source : NULL;
     if (!check_source_dtype(call, input, source, "src") || !check_index_within(call, index, source, "src", -1))
         return NULL;
+    source = on_device(call, source);
     if (count_of(index) == 0) source = wk_narrow(wk_flatten(source, 0, -1), 0, 0, 0);
     else if (rank_of(index) == 0 && rank_of(source) == 1) source = wk_select(source, 0, 0);
     else
         for (int i = 0; i < wk_dim(source); i++)
             if (wk_size(source, i) != size_of(index, i)) source = wk_narrow(source, i, 0, size_of(index, i));
     if (wk_dim(source) != rank_of(index) || count_of(index) == 0) source = wk_reshape(source, wk_shape_of(index));
-    source = wk_to_device(source, device_handle(call->device));
     return op_ok(call, source) ? source : NULL;
 }
 

@@ -200,7 +200,7 @@ static bool add_positions(op_call *call, const selection *s, const int64_t *step
             terms[i] = unknown ? positions(call, 1) : mask_positions(call, index, steps);
             l->count_unknown |= unknown;
         } else {
-            index = wk_cast(wk_to_device(index, device_handle(call->device)), WK_I64);
+            index = wk_cast(on_device(call, index), WK_I64);
             terms[i] =
                 wk_where(wk_lt(index, wk_int(0)), wk_add(index, wk_int(size_of(s->view, s->picks[i].axis))), index);
             if (*steps != 1) terms[i] = wk_mul(terms[i], wk_int(*steps));
@@ -268,14 +268,14 @@ static wk_tensor *fit_value(op_call *call, const wk_tensor *target, const wk_ten
     if (rank_of(value) > 0 && count_of(value) != dims_count(shape)) op_may_broadcast(call);
     if (!is_number(value) && dtype_of(value) != dtype_of(target)) op_may_promote(call);
     if (!op_ok(call, NULL)) return NULL;
-    wk_tensor *fitted = wk_expand(wk_to_device(wk_cast(value, dtype_of(target)), device_handle(call->device)), *shape);
+    wk_tensor *fitted = wk_expand(on_device(call, wk_cast(value, dtype_of(target))), *shape);
     return op_ok(call, fitted) ? fitted : NULL;
 }
 
 /* One value under one mask needs no positions, and so no data on the host. */
 static wk_tensor *fill_under_mask(op_call *call, const selection *s, const wk_tensor *value, bool in_place) {
     const pick *p = s->picks;
-    wk_tensor *mask = wk_to_device(p->tensor, device_handle(call->device));
+    wk_tensor *mask = on_device(call, p->tensor);
     for (int axis = p->axis + pick_span(p); axis < rank_of(s->view); axis++) mask = wk_unsqueeze(mask, -1);
     value = fit_value(call, s->view, value, &WK_NO_DIMS);
     if (!value || !op_ok(call, mask)) return NULL;

@@ -93,6 +93,18 @@ TEST(wrong_requests_are_refused) {
     assert_refused(wk_nonzero(wk_to_device(x, wk_device_open("meta"))), WK_ERROR_DEVICE, "depends on data");
 }
 
+TEST(scalars_on_the_cpu_serve_any_device) {
+    wk_tensor *x = wk_empty(WK_DIMS(3), WK_F32, wk_device_open("meta")), *first = wk_zeros(WK_NO_DIMS, WK_I64, NULL);
+    wk_tensor *value = wk_ones(WK_NO_DIMS, WK_F32, NULL);
+    assert_tensor(wk_index_select(x, 0, first), WK_F32, WK_DIMS(1));
+    assert_tensor(wk_gather(x, 0, first), WK_F32, WK_NO_DIMS);
+    assert_tensor(wk_gather(value, 0, wk_cast(x, WK_I64)), WK_F32, WK_DIMS(3));
+    assert_tensor(wk_scatter_reduce(x, 0, first, value, WK_SCATTER_MEAN, false), WK_F32, WK_DIMS(3));
+    assert_tensor(wk_index_add(x, 0, first, wk_narrow(x, 0, 0, 1)), WK_F32, WK_DIMS(3));
+    assert_tensor(WK_INDEX(x, WK_PICK(wk_ones(WK_DIMS(3), WK_BOOL, NULL))), WK_F32, WK_DIMS(3));
+    assert_ok(WK_INDEX_ASSIGN(x, counting(WK_DIMS(2)), WK_PICK(wk_cast(x, WK_BOOL))));
+}
+
 TEST(subscripts_read) {
     wk_tensor *x = counting(WK_DIMS(2, 3, 4)), *two = INDICES(WK_DIMS(2), 1, -2);
     assert_values(WK_INDEX(x, WK_AT(-1), WK_RANGE(1, -1), WK_RANGE_BY(0, 4, 3)), 16, 19);
@@ -199,6 +211,7 @@ int main(void) {
         CASE(threads_do_not_change_a_sum),
         CASE(a_bad_index_is_named_and_writes_nothing),
         CASE(wrong_requests_are_refused),
+        CASE(scalars_on_the_cpu_serve_any_device),
         CASE(subscripts_read),
         CASE(subscripts_write),
         CASE(repeated_indices_sum_their_gradients),

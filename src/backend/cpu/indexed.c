@@ -76,8 +76,8 @@ typedef void combine_function(spread to, spread from, int64_t count);
         int64_t j = 0;                                                                                                 \
         if (is_row(to) && is_row(from))                                                                                \
             for (; j + 16 <= count; j += 16) name##_block(out + j, in + j);                                            \
-        if (picks_from_row(to) && is_row(from)) \
-            for (; j < count; j++) out[to.picks[j]] = name##_one(out[to.picks[j]], in[j]); \
+        if (picks_from_row(to) && is_row(from))                                                                        \
+            for (; j < count; j++) out[to.picks[j]] = name##_one(out[to.picks[j]], in[j]);                             \
         for (; j < count; j++) out[place(to, j)] = name##_one(out[place(to, j)], in[j * from.stride]);                 \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
@@ -145,7 +145,8 @@ static void plan_loops(walk *w, int axis, const view *result) {
     view rest[] = {*w->direct, *w->index, *w->picked};
     for (int v = 0; v < 3; v++) view_remove_axis(&rest[v], axis);
     plan others;
-    plan_make(&others, (const view *[]){&rest[result == w->direct ? 0 : 2], &rest[0], &rest[1], &rest[2]}, 4, PLAN_MEMORY_ORDER);
+    plan_make(&others, (const view *[]){&rest[result == w->direct ? 0 : 2], &rest[0], &rest[1], &rest[2]}, 4,
+              PLAN_MEMORY_ORDER);
     for (int i = 0; i < others.rank; i++) {
         loop next = {others.shape[i], others.strides[1][i], others.strides[2][i], others.strides[3][i], 1};
         *(i == 0 ? &w->across : &w->outer[w->outer_count++]) = next;
@@ -251,7 +252,8 @@ static void walk_init(walk *w, const index_job *job, const view *direct, const v
 /* ---- Checking the indices ---- */
 
 static void check_run(walk *w, const run *r) {
-    /* Of an index out of range, either it or its distance from the last entry is negative. Blocks compile to vectors. */
+    /* Of an index out of range, either it or its distance from the last entry is negative. Blocks compile to vectors.
+     */
     uint64_t signs = 0, last = (uint64_t)w->limit - 1;
     const uint64_t *picks = (const uint64_t *)r->picks, *end = picks + r->pick_count;
     for (; end - picks >= 16; picks += 16)
