@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.18)
+project(user C)
+find_package(wick 0.1 REQUIRED)
+foreach(library wick wick_static)
+    add_executable(with_${library} program.c)
+    target_link_libraries(with_${library} wick::${library})
+endforeach()
