@@ -91,17 +91,18 @@ static const void *load_block(const reduction *r, int64_t base, int64_t position
 static void combine_row(const reduction *r, int64_t base, int64_t start, int64_t end, workspace *space, int64_t slot) {
     combiner how = r->job->combine;
     char *total = (char *)space->totals + slot * r->size;
-    const char *values = NULL;
-    int64_t blocks = 0, length = 0;
-    for (int64_t position = start; position < end; position += length, blocks++) {
+    const char *values;
+    int64_t blocks = 0, length, position = start;
+    do {
         values = load_block(r, base, position, end, space, &length);
         r->kernels->fold_rows(how, (char *)space->subtotals + blocks * r->size, values, 1, 0, length);
-        space->block_starts[blocks] = position;
-    }
+        space->block_starts[blocks++] = position;
+        position += length;
+    } while (position < end);
     r->kernels->fold_rows(how, total, space->subtotals, 1, 0, blocks);
     if (!r->job->indices) return;
 
-    int64_t position = blocks > 1 ? space->block_starts[r->kernels->find(space->subtotals, blocks, total)] : start;
+    position = blocks > 1 ? space->block_starts[r->kernels->find(space->subtotals, blocks, total)] : start;
     if (blocks > 1) values = load_block(r, base, position, end, space, &length);
     int64_t found = r->kernels->find(values, length, total);
     memcpy(total, values + found * r->size, r->size); /* with its own sign, if it is a zero */
