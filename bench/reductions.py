@@ -51,14 +51,13 @@ CASES: list[tuple[str, tuple[int, ...], str, Work]] = [
 
 
 def seconds(work: Work, module: Any, x: Any) -> float:
-    """The best of a few calls. The pause first lets the other library's threads stop spinning."""
-    time.sleep(0.01)
-    times = []
-    for _ in range(4):
-        start = time.perf_counter()
+    """The median of the later calls in a burst. During the first, the other library's threads still spin."""
+    times: list[float] = []
+    end = time.perf_counter() + 0.04
+    while (start := time.perf_counter()) < end:
         work(module, x)
         times.append(time.perf_counter() - start)
-    return min(times)
+    return statistics.median(times[len(times) // 2 :])
 
 
 def main() -> None:
