@@ -86,12 +86,13 @@ class _Shown:
         self.value = value
 
     def __repr__(self) -> str:
-        return describe(self.value) if isinstance(self.value, torch.Tensor) else repr(self.value)
+        if not isinstance(self.value, torch.Tensor):
+            return repr(self.value)
+        return describe(self.value) + ("" if self.value.is_contiguous() else f" strides {list(self.value.stride())}")
 
 
 def describe(tensor: torch.Tensor) -> str:
-    strides = "" if tensor.is_contiguous() else f" strides {list(tensor.stride())}"
-    return f"{DTYPE_NAMES.get(tensor.dtype, tensor.dtype)}{list(tensor.shape)}{strides}"
+    return f"{DTYPE_NAMES.get(tensor.dtype, tensor.dtype)}{list(tensor.shape)}"
 
 
 def _copy(tensor: torch.Tensor) -> torch.Tensor:

@@ -25,13 +25,14 @@ from .entries import Entry
 Call = Callable[[Any, Sample], Any]
 
 _UNSET = {"empty", "empty_like"}
-_RANDOM = {"rand_like", "randn", "randn_like", "randint", "uniform", "normal", "bernoulli", "multinomial"}
+RANDOM = {"rand_like", "randn", "randn_like", "randint", "uniform", "normal", "bernoulli", "multinomial"}
 
 
 class Agreement(enum.Enum):
     DIRECT = "within the default tolerance"
     OWN_TOLERANCE = "within the entry's own tolerance"
     WIDER_DTYPE = "with PyTorch's result in a wider dtype, rounded once"
+    STABLE_TIES = "with PyTorch's stable sort, where PyTorch leaves the order of equal elements open"
 
 
 class NoReference(Exception):
@@ -54,7 +55,7 @@ def drops_out(entry: Entry, sample: Sample) -> bool:
 
 
 def _is_random(entry: Entry, sample: Sample) -> bool:
-    return entry.operation in _RANDOM or drops_out(entry, sample)
+    return entry.operation in RANDOM or drops_out(entry, sample)
 
 
 def agree(
@@ -164,11 +165,19 @@ def check_meta(entry: Entry, sample: Sample, _tolerance: Tolerance) -> Agreement
     return Agreement.DIRECT
 
 
+def check_error(entry: Entry, sample: Sample, _tolerance: Tolerance) -> Agreement:
+    """One of OpInfo's error inputs. PyTorch in fact answers a few of them, and then wick must give that answer."""
+    try:
+        reference(entry.call, sample.map(for_torch))
+    except Refused as refused:
+        return check_refusal(entry.call, sample, type(refused.__cause__ or refused))
+    return check_values(entry, sample, entry.tolerance)
+
+
 def check_refusal(call: Call, sample: Sample, kind: type[BaseException]) -> Agreement:
     """An error of wick's own, or Python's of the kind that PyTorch raises. Any other is an accident."""
-    ours = sample.map(for_wick)
     try:
-        result = call(wick, ours)
+        result = call(wick, sample.map(for_wick))
     except wick.Error:
         return Agreement.DIRECT
     except Exception as error:

@@ -29,7 +29,7 @@ def bounds(dtype: torch.dtype, tolerance: Tolerance) -> tuple[float, float]:
 
 def _kind(value: Any) -> str:
     if isinstance(value, torch.Tensor):
-        return f"{describe(value).partition(' ')[0]} on {value.device}"
+        return f"{describe(value)} on {value.device}"
     if isinstance(value, (tuple, list)):
         return f"({', '.join(map(_kind, value))})"
     return type(value).__name__

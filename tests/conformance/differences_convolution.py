@@ -10,10 +10,4 @@ DIFFERENCES = [
         dtypes="f32",
         tolerance=(1e-5, 1e-4),
     ),
-    Difference(
-        "F.adaptive_avg_pool1d",
-        "The mean of integers is f32. PyTorch refuses it, except that it returns an empty batch as it is.",
-        dtypes="u16 u32 u64",
-        when=lambda sample: sample.input.numel() == 0,
-    ),
 ]

@@ -31,10 +31,27 @@ _CALLS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _stable_sort(x: torch.Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Any:
+    return torch.sort(x, dim=dim, descending=descending, stable=True)
+
+
+def _stable_topk(x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    return tuple(part.narrow(dim, 0, k) if x.ndim else part for part in _stable_sort(x, dim, largest))
+
+
+# PyTorch promises no order for equal elements in these. wick promises that of a stable sort, and is held to it.
+STABLE_FORMS: dict[str, Callable[..., Any]] = {
+    "sort": _stable_sort,
+    "argsort": lambda *args, **kwargs: _stable_sort(*args, **kwargs).indices,
+    "topk": _stable_topk,
+}
+
+
 @dataclass(frozen=True)
 class Entry:
     operation: str  # "F.pad"
     info: Any
+    stable_ties: bool = False  # whether PyTorch's answer is to come from its stable sort
 
     @property
     def name(self) -> str:
@@ -42,6 +59,8 @@ class Entry:
         return ".".join(filter(None, (self.operation, self.info.variant_test_name)))
 
     def call(self, library: Any, sample: Sample) -> Any:
+        if self.stable_ties and library is torch:
+            return STABLE_FORMS[self.operation](sample.input, *sample.args, **sample.kwargs)
         if special := _CALLS.get(self.name):
             return special(library, sample.input, *sample.args, **sample.kwargs)
         if self.operation in _METHODS:
@@ -64,14 +83,16 @@ class Entry:
         if dtype not in UNLISTED_DTYPES or not any(map(self.lists, DTYPES)):
             return []
         try:
-            return [_sample(given) for given in make("cpu", DTYPES[dtype])]
+            samples = [_sample(given) for given in make("cpu", DTYPES[dtype])]
         except (RuntimeError, TypeError, ValueError, KeyError):  # PyTorch cannot even make them
             return []
+        # For an empty tensor PyTorch often returns before it finds that it lacks the dtype.
+        return [sample for sample in samples if all(tensor.numel() for tensor in sample.tensors())]
 
-    def error_samples(self) -> list[tuple[Sample, type[Exception]]]:
+    def error_samples(self) -> list[Sample]:
         self._seed("errors")
         errors = self.info.error_inputs("cpu") if self.info.error_inputs_func else ()
-        return [(_sample(error.sample_input), error.error_type) for error in errors]
+        return [_sample(error.sample_input) for error in errors]
 
     def tolerance(self, dtype: torch.dtype) -> tuple[float, float]:
         """The entry's own (rtol, atol) for PyTorch's eager tests on a CPU, or zeros."""

@@ -7,7 +7,7 @@ import gc
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import wick
 
@@ -16,9 +16,18 @@ from .bridge import DTYPES, Sample
 from .checks import Agreement, NoReference, Refused
 from .compare import Disagreement, Tolerance
 from .differences import Difference
-from .entries import Entry, is_in_scope
+from .entries import STABLE_FORMS, Entry, is_in_scope
 
-CHECKS = ("values", "strided", "in-place", "meta", "gradient", "second-order", "error")
+_CHECKS = {
+    "values": checks.check_values,
+    "strided": checks.check_strided,
+    "in-place": checks.check_in_place,
+    "meta": checks.check_meta,
+    "gradient": gradients.check_gradient,
+    "second-order": gradients.check_second_order,
+    "error": checks.check_error,
+}
+CHECKS = tuple(_CHECKS)
 
 # PyTorch's words for a hole in it, as against a request that is wrong.
 _HOLE = re.compile(r"not implemented|not supported|does not support|unsupported|Promotion for", re.IGNORECASE)
@@ -67,7 +76,6 @@ class _Case:
     dtype: str
     number: int
     sample: Sample
-    run: Callable[[Tolerance], Agreement]
 
     @property
     def row(self) -> str:
@@ -77,53 +85,47 @@ class _Case:
         return f"{self.dtype} #{self.number}: {self.sample}".strip()
 
 
-def _or_refusal(entry: Entry, dtype: str, in_place: bool, sample: Sample, tolerance: Tolerance) -> Agreement:
-    """Some samples are wrong in some dtypes, or in place. wick must refuse those too."""
-    check, call = (checks.check_in_place, entry.call_in_place) if in_place else (checks.check_values, entry.call)
-    try:
-        return check(entry, sample, tolerance)
-    except Refused as refused:
-        if not entry.lists(dtype) or _HOLE.search(str(refused.__cause__)):
-            raise
-        return checks.check_refusal(call, sample, type(refused.__cause__ or refused))
-
-
 def _cases(entry: Entry, selection: Selection) -> Iterator[_Case]:
     in_place = entry.info.inplace_variant is not None and hasattr(wick.Tensor, entry.operation + "_")
-    in_place = in_place and entry.operation not in ("normal", "bernoulli", "uniform")
-    usual = "f32" if entry.lists("f32") else "i64"
     for dtype in selection.dtypes:
         differentiable = entry.info.supports_autograd and entry.lists(dtype)
-        plan: list[tuple[str, bool, Callable[..., Agreement]]] = [
-            ("values", True, functools.partial(_or_refusal, entry, dtype, False)),
-            ("in-place", in_place, functools.partial(_or_refusal, entry, dtype, True)),
-            ("strided", dtype == usual, functools.partial(checks.check_strided, entry)),
-            ("meta", entry.lists(dtype), functools.partial(checks.check_meta, entry)),
-            (
-                "gradient",
-                differentiable and dtype in ("f32", "f64"),
-                functools.partial(gradients.check_gradient, entry),
-            ),
-            ("second-order", differentiable and dtype == "f64", functools.partial(gradients.check_second_order, entry)),
-        ]
+        applies = {
+            "values": True,
+            "strided": dtype == ("f32" if entry.lists("f32") else "i64"),
+            "in-place": in_place and entry.operation not in checks.RANDOM,
+            "meta": entry.lists(dtype),
+            "gradient": differentiable and dtype in ("f32", "f64"),
+            "second-order": differentiable and dtype == "f64",
+        }
         samples = functools.cache(functools.partial(entry.samples, dtype, thorough=selection.thorough))
-        for check, applies, run in plan:
-            if applies and check in selection.checks:
-                for number, sample in enumerate(samples(check in ("gradient", "second-order"))):
-                    yield _Case(check, dtype, number, sample, functools.partial(run, sample))
+        for check in filter(applies.get, selection.checks):
+            for number, sample in enumerate(samples(check in ("gradient", "second-order"))):
+                yield _Case(check, dtype, number, sample)
     if "error" in selection.checks:
-        for number, (sample, kind) in enumerate(entry.error_samples()):
-            yield _Case("error", "", number, sample, functools.partial(_refusal, entry, sample, kind))
+        for number, sample in enumerate(entry.error_samples()):
+            yield _Case("error", "", number, sample)
 
 
-def _refusal(entry: Entry, sample: Sample, kind: type[Exception], _tolerance: Tolerance) -> Agreement:
-    return checks.check_refusal(entry.call, sample, kind)
+def _run(entry: Entry, case: _Case, tolerance: Tolerance) -> Agreement:
+    try:
+        return _CHECKS[case.check](entry, case.sample, tolerance)
+    except Refused as refused:
+        # Some samples are wrong in some dtypes, or in place. wick must refuse those too.
+        call = {"values": entry.call, "in-place": entry.call_in_place}.get(case.check)
+        if call is None or not entry.lists(case.dtype) or _HOLE.search(str(refused.__cause__)):
+            raise
+        return checks.check_refusal(call, case.sample, type(refused.__cause__ or refused))
+    except Disagreement:
+        if entry.operation not in STABLE_FORMS or case.check == "error":
+            raise
+        _CHECKS[case.check](replace(entry, stable_ties=True), case.sample, tolerance)
+        return Agreement.STABLE_TIES
 
 
-def _attempt(case: _Case, tolerance: Tolerance) -> Agreement | str:
+def _attempt(entry: Entry, case: _Case, tolerance: Tolerance) -> Agreement | str:
     """How the case agreed, or what went wrong."""
     try:
-        return case.run(tolerance)
+        return _run(entry, case, tolerance)
     except NoReference:
         raise
     except Disagreement as disagreement:
@@ -138,12 +140,12 @@ def _excuses(difference: Difference, entry: Entry, case: _Case) -> bool:
     ):
         return False
     wider = difference.tolerance
-    return wider is None or isinstance(_attempt(case, lambda _: wider), Agreement)
+    return wider is None or isinstance(_attempt(entry, case, lambda _: wider), Agreement)
 
 
 def _judge(entry: Entry, case: _Case, differences: list[Difference], tally: Tally) -> None:
     try:
-        outcome = _attempt(case, entry.tolerance)
+        outcome = _attempt(entry, case, entry.tolerance)
     except NoReference:
         tally.unanswered[entry.name, case.row] += 1
         return

@@ -15,11 +15,12 @@ from tests.conformance.replay import CHECKS, Selection, Tally, replay
 
 F = wick.nn.functional
 exp, t, rand_like, randn_like, dropout = wick.exp, wick.t, wick.rand_like, wick.randn_like, F.dropout
+topk = wick.topk
 leaked = []
 
 
 def run(operation, checks=CHECKS, differences=()):
-    return replay(entries_of(operation)[0], Selection(("f32", "f64"), checks), list(differences))
+    return replay(entries_of(operation)[0], Selection(("u8", "f32", "f64"), checks), list(differences))
 
 
 def with_gradient(value, slope):
@@ -37,11 +38,18 @@ def spoiling_its_operand(x):
     return result
 
 
+def last_of_equals_first(x, k, dim=-1, *others):
+    values, indices = topk(x.flip(dim), k, dim, *others)
+    return values, (x.size(dim) - 1 if x.ndim else 0) - indices
+
+
 WRONG = {
     "value": ("exp", lambda x: exp(x) * 1.0001, "values", "differs in"),
     "NaN": ("exp", lambda x: exp(x) * float("nan"), "values", "nan, not"),
     "dtype": ("exp", lambda x: exp(x).double(), "values", "is f64"),
     "shape": ("exp", lambda x: exp(x).unsqueeze(0), "values", "but PyTorch's is f32["),
+    "last axis": ("exp", lambda x: exp(x).unsqueeze(-1) if x.ndim > 1 else exp(x), "meta", "f32[1, 0, 3, 1]"),
+    "tie": ("topk", last_of_equals_first, "values", "result 1 differs"),
     "exception": ("exp", lambda x: x.view(7, 7, 7), "values", "raised ShapeError"),
     "operand": ("exp", spoiling_its_operand, "values", "afterwards, operand"),
     "layout": ("exp", dense_only, "strided", "differs in"),
