@@ -128,6 +128,7 @@ static wk_tensor *round_to_byte(const wk_tensor *input) {
 /* The sum over the taps of weights * input[entries], along `axis`, counted from the end. */
 static wk_tensor *weighted_sum(const wk_tensor *input, int axis, const wk_tensor *entries, const wk_tensor *weights) {
     enum { FEW_TAPS = 6 };
+    if (is_failure(entries)) return wk_ref(entries);
     int64_t taps = wk_size(entries, 0);
     weights = wk_cast(weights, wk_dtype_of(input));
     for (int i = -1; i > axis; i--) weights = wk_unsqueeze(weights, -1);

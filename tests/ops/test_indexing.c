@@ -102,7 +102,7 @@ TEST(scalars_on_the_cpu_serve_any_device) {
     assert_tensor(wk_scatter_reduce(x, 0, first, value, WK_SCATTER_MEAN, false), WK_F32, WK_DIMS(3));
     assert_tensor(wk_index_add(x, 0, first, wk_narrow(x, 0, 0, 1)), WK_F32, WK_DIMS(3));
     assert_tensor(WK_INDEX(x, WK_PICK(wk_ones(WK_DIMS(3), WK_BOOL, NULL))), WK_F32, WK_DIMS(3));
-    assert_ok(WK_INDEX_ASSIGN(x, counting(WK_DIMS(2)), WK_PICK(wk_cast(x, WK_BOOL))));
+    assert_ok(WK_INDEX_ASSIGN(x, wk_narrow(x, 0, 0, 2), WK_PICK(wk_cast(x, WK_BOOL))));
 }
 
 TEST(subscripts_read) {
