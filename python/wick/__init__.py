@@ -3,6 +3,11 @@
 from . import _checkout as _checkout  # first: in a checkout, it writes the binding that the rest imports
 
 # isort: split
+from math import e as e
+from math import inf as inf
+from math import nan as nan
+from math import pi as pi
+
 from . import autograd as autograd
 from . import linalg as linalg
 from . import nn as nn
@@ -39,6 +44,8 @@ __version__ = _c.wk_version().decode()
 
 for _name, _method in _METHODS.items():
     setattr(Tensor, _name, _method)
+
+inference_mode = no_grad
 
 device = _Device
 dtype = _DType

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 
+from ._errors import ArgumentError
 from ._generated import c
 from ._handle import Handle, adopt, check
 
@@ -31,5 +32,9 @@ class Generator(Handle):
 
     def set_state(self, state: tuple[int, int]) -> Generator:
         seed, position = map(operator.index, state)
+        if seed not in range(2**64) or position not in range(2**64):
+            raise ArgumentError(
+                f"Generator: a seed and a position lie in 0 to 2**64 - 1, but are {seed} and {position}"
+            )
         check(c.wk_generator_set_state(self, c.wk_generator_state(seed, position)))
         return self

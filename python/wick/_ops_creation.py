@@ -140,6 +140,11 @@ def _convert(
     return _in_format(ops.clone(result) if copy and result is input else result, memory_format)
 
 
+def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """Writes `src`, broadcast, converted and moved as needed, over the elements. `non_blocking` has no effect."""
+    return ops.copy_(input, src)
+
+
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     return to(input, other.dtype)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._errors import ArgumentError
 from ._generated import ops
 from ._tensor import Tensor
 
@@ -15,11 +16,14 @@ def embedding(
     max_norm: float | None = None,
     norm_type: float = 2.0,
     scale_grad_by_freq: bool = False,
+    sparse: bool = False,
 ) -> Tensor:
     """The rows of weight (count, width) that the integers in `input` name. The row `padding_idx` gets no gradient.
 
     With `max_norm`, each named row is first scaled down to that norm, in place.
     """
+    if sparse:
+        raise ArgumentError("embedding: wick has no sparse gradients; leave sparse False")
     return ops.embedding_with(input, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ._arguments import Operand, is_operand
 from ._generated import ops
+from ._ops_data import tensor
 from ._tensor import Tensor
 
 _Operator = Callable[[Tensor, Operand], Tensor]
@@ -15,7 +16,10 @@ _Operator = Callable[[Tensor, Operand], Tensor]
 def _binary(operation: Callable[[Any, Any], Tensor], reflected: bool = False) -> _Operator:
     def operator(self: Tensor, other: Operand) -> Any:
         if not is_operand(other):
-            return NotImplemented
+            # Left to NumPy, the result would be an array, and `x += array` would turn x into one.
+            if type(other).__module__ != "numpy":
+                return NotImplemented
+            other = tensor(other)
         return operation(other, self) if reflected else operation(self, other)
 
     return operator

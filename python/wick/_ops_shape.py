@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import overload
 
+from ._arguments import Dims, spread
 from ._errors import ArgumentTypeError, ShapeError
 from ._generated import c, ops
 from ._tensor import Tensor
@@ -35,6 +36,11 @@ def narrow(input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
             raise ArgumentTypeError("narrow: start must be an integer or a 0-d integer tensor")
         start = start.__index__()
     return ops.narrow(input, dim, start, length)
+
+
+def squeeze(input: Tensor, *dims: Dims, dim: Dims | None = None) -> Tensor:
+    """A view without those of the listed axes, or of all, that have size 1."""
+    return ops.squeeze(input, spread(dims, dim, "squeeze: dim") if dims else dim)
 
 
 def split(tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0) -> tuple[Tensor, ...]:

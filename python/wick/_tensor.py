@@ -110,7 +110,7 @@ class Tensor(Handle, TensorMethods):
         items, shape = self._read(self.numel()), self.shape
         for axis in range(len(shape) - 1, 0, -1):
             size = shape[axis]
-            items = [items[row * size : (row + 1) * size] for row in range(Size(shape[:axis]).numel())]
+            items = [items[row * size : (row + 1) * size] for row in range(shape[:axis].numel())]
         return items if shape else items[0]
 
     def item(self) -> int | float | bool:

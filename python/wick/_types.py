@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import enum
 import math
+from typing import SupportsIndex, overload
 
 from ._errors import ArgumentTypeError
 from ._generated import c
@@ -94,6 +95,13 @@ class Size(tuple[int, ...]):
     """A tensor's shape."""
 
     __slots__ = ()
+
+    @overload
+    def __getitem__(self, key: SupportsIndex) -> int: ...
+    @overload
+    def __getitem__(self, key: slice) -> Size: ...
+    def __getitem__(self, key: SupportsIndex | slice) -> int | Size:
+        return Size(super().__getitem__(key)) if isinstance(key, slice) else super().__getitem__(key)
 
     def numel(self) -> int:
         return math.prod(self)

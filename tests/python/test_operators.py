@@ -60,6 +60,13 @@ def test_indexing_and_assignment():
     same(program)
 
 
+def test_an_array_beside_a_tensor_gives_a_tensor():
+    x = same_x = wick.ones(2)
+    x += numpy.arange(2)
+    assert x is same_x and x.tolist() == [1, 2]
+    assert (numpy.full(2, 0.5) - x).dtype is wick.float64
+
+
 def test_other_types_get_their_turn():
     class Other:
         def __radd__(self, _left):

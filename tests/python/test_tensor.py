@@ -112,6 +112,11 @@ def test_sizes_come_apart_together_or_by_name():
     )
 
 
+def test_other_spellings():
+    same(lambda T: (T.ones(2, 3, 4).shape[1:].numel(), T.ones(1, 2, 1, 1).squeeze(0, 2), T.ones(1, 1).squeeze(dim=1)))
+    same(lambda T: (T.ones(2).copy_(T.arange(2), non_blocking=True), T.full((1,), -T.inf), T.pi))
+
+
 def test_conversions_to_python():
     same(lambda T: (int(T.tensor(2.9)), float(T.tensor([2])), bool(T.tensor([[0]])), "abc"[T.tensor(1)]))
     same(lambda T: (list(values(T, 3, 2)), f"{T.tensor(2.5):.2f}", T.zeros(2, 0, 3).tolist(), 2 in T.arange(3)))
@@ -164,4 +169,6 @@ def test_generators_repeat_and_differ():
     )
     assert first.tolist() != second.tolist()
     assert wick.randperm(20, generator=wick.Generator().set_state(state)).tolist() == second.tolist()
+    with pytest.raises(ValueError, match="seed"):
+        generator.manual_seed(2**64)
     assert generator.initial_seed() == 5
