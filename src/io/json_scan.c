@@ -156,7 +156,6 @@ static char closer_of(const json *container) { return container->kind == JSON_OB
 static bool begin_item(scanner *self) {
     innermost(self)->length++;
     if (innermost(self)->kind == JSON_ARRAY) return true;
-    skip_space(self);
     if (*self->at != '"') return stop(self, "expected a key in double quotes");
     if (!scan_string(self)) return false;
     skip_space(self);
@@ -195,6 +194,9 @@ static bool scan_up(scanner *self) {
         skip_space(self);
         if (self->depth > 0 && *self->at == ',') {
             self->at++;
+            skip_space(self);
+            if (*self->at == closer_of(innermost(self)))
+                return stop(self, "there must be no comma after the last item");
             return begin_item(self);
         }
         self->values[self->finished].is_last = true;
@@ -203,6 +205,15 @@ static bool scan_up(scanner *self) {
         if (*self->at != closer) return stop(self, closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'");
         close_container(self);
     }
+}
+
+/* What people put in by hand gets its own name. */
+static const char *problem_of(const scanner *self) {
+    if (self->at == self->end) return "the text ends too early";
+    if (*self->at == '#' || strncmp(self->at, "//", 2) == 0 || strncmp(self->at, "/*", 2) == 0)
+        return "JSON has no comments";
+    if (strncmp(self->at, "```", 3) == 0) return "a Markdown fence is not part of JSON";
+    return self->problem;
 }
 
 static void *fail_to_scan(const scanner *self, const char *name, const char *op) {
@@ -214,8 +225,7 @@ static void *fail_to_scan(const scanner *self, const char *name, const char *op)
             return fail(WK_ERROR_FORMAT, op, "%s is empty", name);
     }
     return fail(WK_ERROR_FORMAT, op, "%s is not valid JSON at line %zu, column %zu: %s", name, self->line,
-                (size_t)(self->at - self->line_start) + 1,
-                self->at == self->end ? "the text ends too early" : self->problem);
+                (size_t)(self->at - self->line_start) + 1, problem_of(self));
 }
 
 void *json_parse_buffer(json_document *document, buffer *text, const char *name, const char *op) {

@@ -49,7 +49,7 @@ char *file_tensor_data(const file_tensor *self);
 bool file_tensors_equal(const file_tensor *a, const file_tensor *b);
 
 /* The tensor on a device. On the CPU it lies in the mapping, unless it is unaligned there. */
-wk_tensor *file_tensor_load(const file_tensor *self, const wk_device *where, const char *op);
+wk_tensor *file_tensor_load(const file_tensor *self, device *where, const char *op);
 
 /* One tensor to write: `value`, of any layout on any device, or else the bytes of `source`. */
 typedef struct {

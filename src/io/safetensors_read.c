@@ -1,4 +1,5 @@
 /* Opening a safetensors file, and making tensors over its mapping. */
+#include "backend/devices.h"
 #include "base/memory.h"
 #include "io/formats.h"
 #include "io/safetensors.h"
@@ -219,24 +220,29 @@ static void normalize_bools(char *data, uint64_t count) {
         if (data[i] & ~1) data[i] = 1;
 }
 
-static wk_tensor *load_on_cpu(const file_tensor *self, wk_dims shape) {
-    char *data = file_tensor_data(self);
-    if (self->dtype == WK_BOOL) normalize_bools(data, self->bytes);
-    if (self->offset % (uint64_t)dtype_size(self->dtype) != 0) return wk_from_data(data, shape, self->dtype, NULL);
-    wk_memory_options options = WK_MEMORY_DEFAULTS;
-    options.deleter = release_mapping;
-    options.user = object_retain(self->file->mapping);
-    wk_tensor *mapped = wk_from_memory(data, shape, self->dtype, &options);
-    if (is_failure(mapped)) object_release(self->file->mapping);
-    return mapped;
+/* A tensor over the file's own bytes. On meta there are none, but like a mapped tensor it takes no memory. */
+static wk_tensor *borrow(const file_tensor *self, const wk_dims *shape, device *where) {
+    view layout = {.storage = storage_borrow(where, file_tensor_data(self), false), .dtype = self->dtype};
+    if (!layout.storage) return fail_out_of_memory();
+    layout.storage->deleter = release_mapping;
+    layout.storage->user = object_retain(self->file->mapping);
+    view_set_contiguous(&layout, shape);
+    wk_tensor *t = handle_new(tensor_new(&layout));
+    object_release(layout.storage);
+    return t;
 }
 
-wk_tensor *file_tensor_load(const file_tensor *self, const wk_device *where, const char *op) {
+wk_tensor *file_tensor_load(const file_tensor *self, device *where, const char *op) {
     void *failure = file_tensor_check(self, op);
     if (failure) return failure;
     wk_dims shape = file_tensor_shape(self);
-    if (!self->file->mapping || self->bytes == 0) return wk_empty(shape, self->dtype, where);
-    wk_tensor *on_cpu = load_on_cpu(self, shape), *placed = wk_to_device(on_cpu, where);
+    char *data = file_tensor_data(self);
+    bool is_aligned = self->offset % (uint64_t)dtype_size(self->dtype) == 0;
+    if (data && self->dtype == WK_BOOL) normalize_bools(data, self->bytes);
+    if (self->bytes == 0 || (!data && !is_aligned)) return wk_empty(shape, self->dtype, device_handle(where));
+    if (!data) return borrow(self, &shape, where);
+    wk_tensor *on_cpu = is_aligned ? borrow(self, &shape, &cpu_device) : wk_from_data(data, shape, self->dtype, NULL);
+    wk_tensor *placed = wk_to_device(on_cpu, device_handle(where));
     wk_release(on_cpu);
     return placed;
 }

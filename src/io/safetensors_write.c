@@ -1,4 +1,5 @@
 /* Writing a safetensors file, with no more than a small piece of any tensor copied at a time. */
+#include "backend/devices.h"
 #include "base/integers.h"
 #include "base/memory.h"
 #include "io/safetensors.h"
@@ -102,7 +103,7 @@ static void *write_data(file_writer *writer, const tensor_to_write *item, char *
     size_t bytes = (size_t)bytes_of(item);
     if (bytes == 0) return NULL;
     const view *layout = item->value ? &item->value->view : NULL;
-    if (!layout || (strcmp(layout->storage->device->name, "cpu") == 0 && view_is_contiguous(layout))) {
+    if (!layout || (layout->storage->device == &cpu_device && view_is_contiguous(layout))) {
         file_writer_add(writer, layout ? view_data(layout) : file_tensor_data(item->source), bytes);
         return NULL;
     }

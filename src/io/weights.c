@@ -1,9 +1,9 @@
 /* wk_weights: the store, its names and their listing. */
+#include "backend/devices.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "io/weight_store.h"
 #include <string.h>
-#include <wick/creation.h>
 #include <wick/modes.h>
 
 #define OP WEIGHTS_OP
@@ -154,15 +154,11 @@ static wk_weights *weights_from(const char *path, wk_dtype dtype, const wk_devic
     if (dtype == WK_AUTO) dtype = wk_device_preferred_dtype(where);
     if (!wk_dtype_is_float(dtype))
         return fail(WK_ERROR_DTYPE, OP, "a model computes in a float dtype, not in %s", wk_dtype_name(dtype));
-    wk_device *held = where ? wk_ref(where) : wk_device_open("cpu");
-    if (is_failure(held)) return (void *)held;
-    device *its_device = handle_object(held);
-    wk_release(held);
     weight_store *store = object_new(&store_class);
     if (!store) return fail_out_of_memory();
     pthread_mutex_init(&store->lock, NULL);
     store->dtype = dtype;
-    store->device = its_device;
+    store->device = device_or_cpu(where);
     store->training = !path;
     wk_weights *weights = path ? fill_store(store, path) : NULL;
     if (!weights) weights = view_new(store, memory_copy_text("", 0));

@@ -133,16 +133,17 @@ static void *prepare(const weight_store *store, weight *target, const file_tenso
 }
 
 static void *overwrite(const weight_store *store, weight *target, const file_tensor *source) {
-    return wk_copy_(handle_share(weight_value(target)), file_tensor_load(source, device_handle(store->device), OP));
+    return wk_copy_(handle_share(weight_value(target)), file_tensor_load(source, store->device, OP));
 }
 
 static void *for_each_pair(const loading *self, void *(*step)(const weight_store *, weight *, const file_tensor *)) {
     const weight_store *store = self->weights->store;
     void *failure = NULL;
     for (size_t i = 0; i < store->count && !failure; i++) {
-        const file_tensor *source = source_for(self, store->weights[i]);
+        weight *target = store->weights[i];
+        const file_tensor *source = weight_is_there(target) ? source_for(self, target) : NULL;
         wk_scope scope = wk_scope_begin();
-        failure = wk_scope_return(scope, source ? step(store, store->weights[i], source) : NULL);
+        failure = wk_scope_return(scope, source ? step(store, target, source) : NULL);
     }
     return failure;
 }

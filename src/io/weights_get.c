@@ -32,7 +32,7 @@ void *weight_hold(tensor **slot, wk_tensor *t) {
 
 void *weight_load(const weight_store *store, weight *self) {
     if (weight_value(self)) return NULL;
-    return weight_hold(&self->stored, file_tensor_load(self->source, device_handle(store->device), OP));
+    return weight_hold(&self->stored, file_tensor_load(self->source, store->device, OP));
 }
 
 /* A stored form that nobody asked for is not kept: on a GPU it would take memory for nothing. */
@@ -41,8 +41,7 @@ void *weight_convert(const weight_store *store, weight *self, wk_dtype dtype) {
         return fail(WK_ERROR_DTYPE, OP, "%s is trainable as %s, so a copy as %s would get no gradient", self->name,
                     dtype_name(weight_dtype(self)), dtype_name(dtype));
     wk_scope scope = wk_scope_begin();
-    wk_tensor *stored =
-        self->stored ? handle_share(self->stored) : file_tensor_load(self->source, device_handle(store->device), OP);
+    wk_tensor *stored = self->stored ? handle_share(self->stored) : file_tensor_load(self->source, store->device, OP);
     return wk_scope_return(scope, weight_hold(&self->converted, wk_cast(stored, dtype)));
 }
 

@@ -74,10 +74,12 @@ TEST(numbers_keep_their_digits) {
 
 TEST(bad_json_is_refused_with_its_place) {
     static const char *const cases[][2] = {
-        {"{\n  \"a\": 1,\n}", "line 3, column 1: expected a key"},
+        {"{\n  \"a\": 1,\n}", "line 3, column 1: there must be no comma after"},
+        {"{ // note\n}", "column 3: JSON has no comments"},
+        {"```json\n{}", "Markdown fence"},
         {"{\"a\\n\\n\" 1}", "line 1, column 10: expected ':'"},
         {"[1 2]", "column 4: expected ',' or ']'"},
-        {"[1,]", "column 4: expected a value"},
+        {"[1,,]", "column 4: expected a value"},
         {"{\"a\": 1]", "expected ',' or '}'"},
         {"{\"a\": True}", "column 7: expected a value"},
         {"{'a': 1}", "double quotes"},

@@ -56,12 +56,23 @@ TEST(floats_come_in_the_weights_dtype_and_one_name_is_one_tensor) {
 
 TEST(only_narrow_floats_beside_f32_come_as_stored) {
     wk_weights *weights = open_model();
-    size_t before = wk_memory_in_use(NULL);
     assert_int_equal(wk_dtype_of(wk_weights_get_stored(weights, "model.embed", WK_ALL_DIMS)), WK_BF16);
-    assert_int_equal(wk_memory_in_use(NULL), before);
     assert_int_equal(wk_dtype_of(wk_weights_get_stored(weights, "model.norm", WK_ALL_DIMS)), WK_F32);
     wk_weights *half = wk_weights_open(model_file(), WK_F16, NULL);
     assert_int_equal(wk_dtype_of(wk_weights_get_stored(half, "model.embed", WK_ALL_DIMS)), WK_F16);
+}
+
+TEST(meta_counts_the_memory_that_the_cpu_takes) {
+    const char *names[] = {"cpu", "meta"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        wk_device *where = wk_device_open(names[i]);
+        wk_weights *weights = wk_weights_open(model_file(), WK_AUTO, where);
+        size_t before = wk_memory_in_use(where);
+        assert_ok(wk_weights_get_stored(weights, "model.embed", WK_ALL_DIMS));
+        assert_int_equal(wk_memory_in_use(where), before);
+        assert_ok(wk_weights_get(weights, "model.embed", WK_ALL_DIMS));
+        assert_int_equal(wk_memory_in_use(where), before + 4 * sizeof(float));
+    }
 }
 
 TEST(bad_requests_are_refused) {
@@ -330,6 +341,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(floats_come_in_the_weights_dtype_and_one_name_is_one_tensor),
         CASE(only_narrow_floats_beside_f32_come_as_stored),
+        CASE(meta_counts_the_memory_that_the_cpu_takes),
         CASE(bad_requests_are_refused),
         CASE(new_weights_make_parameters_and_buffers),
         CASE(the_mode_is_shared_by_all_parts),
