@@ -26,6 +26,8 @@ def library_faults(path: Path) -> Iterator[str]:
     is_architecture = layer == "models" and path.suffix == ".c" and re.search(r"^const architecture ", text, re.M)
     for included in INCLUDE.findall(text):
         theirs = included.split("/")[0]
+        if (path.parent / included).exists() and "/" not in included:
+            continue
         if theirs not in LAYERS:
             yield f'includes "{included}" without its layer'
         elif LAYERS.index(theirs) > LAYERS.index(layer):

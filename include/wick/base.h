@@ -33,6 +33,10 @@
     X(wk_config)                                                                                                       \
     X(wk_weights)                                                                                                      \
     X(wk_layer)                                                                                                        \
+    X(wk_optimizer)                                                                                                    \
+    X(wk_dataset)                                                                                                      \
+    X(wk_loader)                                                                                                       \
+    X(wk_cluster)                                                                                                      \
     X(wk_tokenizer)                                                                                                    \
     X(wk_decoder)                                                                                                      \
     X(wk_chat_template)                                                                                                \

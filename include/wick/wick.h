@@ -4,10 +4,12 @@
 #include <wick/autograd.h>
 #include <wick/base.h>
 #include <wick/chat.h>
+#include <wick/cluster.h>
 #include <wick/comparison.h>
 #include <wick/config.h>
 #include <wick/convolution.h>
 #include <wick/creation.h>
+#include <wick/data.h>
 #include <wick/device.h>
 #include <wick/dlpack.h>
 #include <wick/elementwise.h>
@@ -21,6 +23,7 @@
 #include <wick/model.h>
 #include <wick/modes.h>
 #include <wick/nn.h>
+#include <wick/optimizer.h>
 #include <wick/products.h>
 #include <wick/random.h>
 #include <wick/rearrange.h>
@@ -28,5 +31,6 @@
 #include <wick/shape.h>
 #include <wick/tensor.h>
 #include <wick/tokenizer.h>
+#include <wick/training.h>
 #include <wick/types.h>
 #include <wick/weights.h>

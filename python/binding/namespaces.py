@@ -14,7 +14,10 @@ from .functions import Operation
 _MODULES = {"wick": "top", "F": "functional", "linalg": "linalg"}
 _FUNCTIONAL_HEADERS = {"activation", "convolution", "layers", "losses", "normalization", "pooling"}
 # Python has its own forms of these, or none yet.
-_PRIVATE_HEADERS = {"autograd", "chat", "config", "generation", "hub", "model", "nn", "tokenizer", "weights"}
+_PRIVATE_HEADERS = {
+    *("autograd", "chat", "cluster", "config", "data", "generation", "hub", "model", "nn", "optimizer"),
+    *("tokenizer", "training", "weights"),
+}
 
 
 @dataclass
