@@ -1,4 +1,4 @@
-"""Fits the polynomials of src/backend/formulas/f32_math.h and prints their coefficients, highest power first.
+"""Fits the polynomials in src/backend/formulas/f32_*.h and prints their coefficients, highest power first.
 
 Each minimizes the largest weighted error on a dense grid, by Lawson's reweighted least squares. Coefficients are
 rounded to f32 one at a time from the constant up, and the rest are fitted again to make up for the rounding.
@@ -57,6 +57,9 @@ def main() -> None:
     )
     fit("erf near 0", 1e-4, 1, 7, np.square, lambda x: erf(x) / x - 1, lambda x: x / erf(x))
     fit("erf far", 1, 4, 7, np.positive, lambda x: np.log(erfc(x)) / x, lambda x: x * erfc(x) / erf(x))
+    eighth = math.pi / 4
+    fit("sin", 1e-2, eighth, 3, np.square, lambda x: (np.sin(x) - x) / x**3, lambda x: x**3 / np.sin(x))
+    fit("cos", 1e-2, eighth, 4, np.square, lambda x: (np.cos(x) - 1) / x**2, lambda x: x**2 / np.cos(x))
 
     def fraction(x: Array) -> Array:
         return 1 / (1 + x / 4)

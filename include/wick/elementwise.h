@@ -290,6 +290,9 @@ WK_API WK_MUST_USE wk_error *wk_trunc_(wk_tensor *input);
 /** wk_round in place. */
 WK_API WK_MUST_USE wk_error *wk_round_(wk_tensor *input);
 
+/** wk_round_decimals in place. */
+WK_API WK_MUST_USE wk_error *wk_round_decimals_(wk_tensor *input, int decimals);
+
 /** wk_clamp in place.
  * Defaults: min=None, max=None */
 WK_API WK_MUST_USE wk_error *wk_clamp_(wk_tensor *input, const wk_tensor *min, const wk_tensor *max);

@@ -6,6 +6,7 @@ from typing import overload
 
 from ._arguments import Operand
 from ._generated import ops
+from ._ops_indexing import nonzero
 from ._tensor import Tensor
 
 PLACES = {
@@ -16,6 +17,7 @@ PLACES = {
     "div_rounded": "",
     "div_rounded_": "",
     "round_decimals": "",
+    "round_decimals_": "",
     "tanh": "wick Tensor F",
     "where": "wick",
     "where_method": "Tensor.where",
@@ -57,6 +59,11 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     return ops.round_decimals(input, decimals)
 
 
+def round_(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """round in place."""
+    return ops.round_decimals_(input, decimals)
+
+
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
@@ -71,7 +78,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor: ...
 def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Tensor | tuple[Tensor, ...]:
     """`input` where the condition is true and `other` elsewhere; or, with neither, the indices where it is true."""
     if input is None and other is None:
-        return ops.unbind(ops.nonzero(ops.unsqueeze(condition, 0) if condition.ndim == 0 else condition), 1)
+        return nonzero(condition, as_tuple=True)
     if input is None or other is None:
         raise TypeError("where: give both input and other, or neither")
     return ops.where(condition, input, other)

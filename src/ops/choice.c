@@ -28,18 +28,23 @@ wk_tensor *wk_minimum(const wk_tensor *input, const wk_tensor *other) {
 /* ---- Bounds. As in PyTorch, an input at its bound shares the gradient with a tensor, and gets none at a number. ----
  */
 
-/* A number that no integer of the dtype can pass bounds nothing, so the input stands in for it. Any other must fit. */
+/* A number that no integer of the dtype can pass bounds nothing, and gives way to the dtype's extreme. Any other must
+ * fit. */
 static bool check_bound(op_call *call, mapping *map, int index, bool upper) {
     const wk_tensor *bound = map->inputs[index];
+    parameter value;
     if (!is_number(bound)) return true;
     if (dtype_is_float(map->dtype)) return op_number_fits(call, bound, map->dtype);
-    double value = wk_item(bound), lowest = dtype_table[map->dtype].lowest, highest = dtype_table[map->dtype].highest;
-    if (upper ? value < lowest : value > highest)
-        return op_fail(call, WK_ERROR_ARGUMENT, "%s is %.0f, which %s cannot hold", upper ? "max" : "min", value,
-                       dtype_name(map->dtype));
-    if (!upper && value < lowest) map->inputs[index] = map->inputs[0];
-    if (upper && value > highest)
-        map->inputs[index] = map->dtype == WK_I64 ? wk_int(INT64_MAX) : wk_int((int64_t)highest);
+    if (!op_parameter(call, bound, &value)) return false;
+    const dtype_traits *traits = &dtype_table[map->dtype];
+    /* A double cannot tell 2^63 from the highest i64. */
+    bool too_high = value.real > traits->highest || (map->dtype == WK_I64 && value.real > 0 && value.integer < 0);
+    bool too_low = value.real < traits->lowest;
+    if (upper ? too_low : too_high)
+        return op_fail(call, WK_ERROR_ARGUMENT, "%s is %.0f, which %s cannot hold", upper ? "max" : "min", value.real,
+                       traits->name);
+    if (too_low) map->inputs[index] = wk_int((int64_t)traits->lowest);
+    if (too_high) map->inputs[index] = wk_int(map->dtype == WK_I64 ? INT64_MAX : (int64_t)traits->highest);
     return op_ok(call, map->inputs[index]);
 }
 

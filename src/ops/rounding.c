@@ -32,3 +32,6 @@ static const elementwise round_decimals_op = {FORMULA_round, NO_BOOLS, {FLAT}, .
 wk_tensor *wk_round_decimals(const wk_tensor *input, int decimals) {
     return APPLY("round", round_decimals_op, {input}, {decimals});
 }
+wk_error *wk_round_decimals_(wk_tensor *input, int decimals) {
+    return APPLY_IN_PLACE("round_", round_decimals_op, {input}, {decimals});
+}

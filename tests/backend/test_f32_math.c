@@ -1,4 +1,4 @@
-/* The f32 functions of backend/formulas/f32_math.h against libm in f64, on every instruction set. */
+/* The f32 functions of backend/formulas/f32_*.h against libm in f64, on every instruction set. */
 #include "backend/cpu/map_kernels.h"
 #include "backend/cpu/scalar.h"
 #include "support/support.h"
@@ -17,6 +17,7 @@ static const struct function {
     {"exp", FORMULA_exp, exp, 1.5, -INFINITY},       {"expm1", FORMULA_expm1, expm1, 2, -INFINITY},
     {"tanh", FORMULA_tanh, tanh, 3, -INFINITY},      {"log", FORMULA_log, log, 1.5, -INFINITY},
     {"log1p", FORMULA_log1p, log1p, 1.5, -INFINITY}, {"erf", FORMULA_erf, erf, 1.5, -INFINITY},
+    {"sin", FORMULA_sin, sin, 2, -INFINITY},         {"cos", FORMULA_cos, cos, 2, -INFINITY},
     {"gelu", FORMULA_gelu, gelu, 10, -INFINITY},     {"sigmoid", FORMULA_sigmoid, sigmoid, 3, -88},
 };
 
@@ -66,6 +67,14 @@ TEST(special_values_and_the_ends_of_each_range) {
     check_batch(arguments, count);
 }
 
+/* Here the reduction of an angle cancels the most. The last is huge, yet its cosine is under 2e-9. */
+TEST(angles_near_multiples_of_a_quarter_turn) {
+    float arguments[BATCH];
+    for (int i = 0; i < BATCH; i++) arguments[i] = (float)(M_PI_4 * i * (i < 500 ? 1 : i));
+    arguments[BATCH - 1] = 0x1.f37c8ap+95f;
+    check_batch(arguments, BATCH);
+}
+
 TEST(every_exponent) {
     float arguments[BATCH];
     for (uint32_t batch = 0; batch < 100; batch++) {
@@ -98,6 +107,7 @@ TEST(a_lone_element_gets_the_same_bits_as_one_in_a_vector) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(special_values_and_the_ends_of_each_range),
+        CASE(angles_near_multiples_of_a_quarter_turn),
         CASE(every_exponent),
         CASE(the_range_where_the_functions_bend),
         CASE(a_lone_element_gets_the_same_bits_as_one_in_a_vector),

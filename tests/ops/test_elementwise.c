@@ -112,6 +112,7 @@ TEST(rounding_and_bounds) {
     assert_values(wk_clamp(VECTOR(WK_U8, 3, 200), wk_int(-1), wk_int(300)), 3, 200);
     assert_values(wk_clamp(VECTOR(WK_I8, -3, 100), wk_int(-300), wk_int(5)), -3, 5);
     assert_values(wk_clamp(VECTOR(WK_I8, -3, 100), wk_int(0), wk_int(300)), 0, 100);
+    assert_values(wk_clamp_max(LONGS(-3, 100), wk_uint((uint64_t)1 << 63)), -3, 100);
     assert_values(wk_clamp(VECTOR(WK_F32, 0, 9), wk_int(5), wk_int(2)), 2, 2);
     assert_values(wk_hardtanh(VECTOR(WK_I32, 3, -2), -1.5, 1.5), 1, -1);
 }

@@ -14,8 +14,10 @@
 
 enum {
     TILE_ELEMENTS = 1024,
+    STREAMED_BYTES = 2048, /* of a long row at a time: so few that the operands' loads from memory overlap */
     TASK_ELEMENTS = 16384,
-    LONG_ROW = 128, /* from here on, a call for each row costs less than gathering rows */
+    MANY_TASKS = 64, /* from here on tasks are four times as long, which suits the prefetcher */
+    LONG_ROW = 128,  /* from here on, a call for each row costs less than gathering rows */
     /* An operand that lies across the output is taken in squares, which fill a buffer or else a task. */
     BUFFERED_SIDE = 32,
     COPIED_SIDE = 128,
@@ -185,13 +187,18 @@ static int crossing_axis(const plan *loops) {
     return 0;
 }
 
-static bool needs_buffers(const map_work *work) {
-    if (is_raw_copy(work)) return false;
-    for (int v = 0; v < work->stream_count; v++) {
+/* How much of a long row makes a tile. */
+static int64_t row_piece(const map_work *work) {
+    bool buffered = false, converted = false;
+    int widest = 1;
+    for (int v = 0; v < work->stream_count && !is_raw_copy(work); v++) {
         const stream *s = &work->streams[v];
-        if (!s->data || s->stored != s->working || work->grid.strides[v][0] != 1) return true;
+        bool repeats = work->grid.strides[v][0] == 0;
+        buffered |= !s->data || work->grid.strides[v][0] != 1;
+        converted |= s->stored != s->working && !repeats;
+        widest = (int)larger(widest, dtype_size(s->working));
     }
-    return false;
+    return converted ? smaller(STREAMED_BYTES / widest, TILE_ELEMENTS) : buffered ? TILE_ELEMENTS : TASK_ELEMENTS;
 }
 
 static void choose_tile(map_work *work) {
@@ -204,7 +211,7 @@ static void choose_tile(map_work *work) {
         room = side * side;
         columns = smaller(columns, room / smaller(loops->shape[1], side));
     } else if (columns >= LONG_ROW) {
-        room = columns = smaller(columns, needs_buffers(work) ? TILE_ELEMENTS : TASK_ELEMENTS);
+        room = columns = smaller(columns, row_piece(work));
     }
     work->tile[0] = columns;
     work->tile[1] = smaller(loops->shape[1], room / columns);
@@ -226,6 +233,7 @@ static status map_in_tiles(map_work *work, const view *const *views) {
     work->tile_count = 1;
     for (int axis = 0; axis < grid->rank; axis++) work->tile_count *= grid->shape[axis];
     work->tiles_per_task = TASK_ELEMENTS / (work->tile[0] * work->tile[1] * work->tile[2]);
+    if (work->tile_count >= MANY_TASKS * work->tiles_per_task) work->tiles_per_task *= 4;
     atomic_init(&work->divided_by_zero, false);
     parallel_run(divide_up(work->tile_count, work->tiles_per_task), 0, map_task, work);
     return atomic_load(&work->divided_by_zero) ? STATUS_DIVIDE_BY_ZERO : STATUS_OK;

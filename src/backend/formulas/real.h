@@ -5,6 +5,7 @@
 #pragma once
 
 #if REAL_BITS == 32
+#include "f32_angles.h"
 #include "f32_math.h"
 #else
 #define real_exp exp
@@ -13,6 +14,8 @@
 #define real_log1p log1p
 #define real_tanh tanh
 #define real_erf erf
+#define real_sin sin
+#define real_cos cos
 FORMULA_FUNCTION real real_normal_cdf(real x) { return erfc(x * (real)-0.70710678118654752440) / 2; }
 #endif
 

@@ -35,6 +35,11 @@ SIZED void riffle(char *restrict to, const char *restrict from, int64_t count, i
 SIZED void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t size) {
     const int64_t side = square_side(size), row = side * size;
     _Alignas(64) char squares[2][2048];
+    /* The processor foresees no walk across so many rows. These are the lines of squares soon to come. */
+    for (int64_t i = 0; i < side; i++) {
+        __builtin_prefetch(to + (i * to_stride + 2 * side) * size, 1, 2);
+        __builtin_prefetch(from + (i * from_stride + side) * size, 0, 2);
+    }
     int current = 0;
     for (int64_t i = 0; i < side; i++) memcpy(squares[0] + i * row, from + i * from_stride * size, (size_t)row);
     for (int64_t done = 1; done < side; done *= 2, current ^= 1)
