@@ -24,6 +24,8 @@ if(kernel_sources)
     foreach(isa ${instruction_sets})
         wick_objects(wick_${isa} ${kernel_sources})
         target_compile_definitions(wick_${isa} PRIVATE ISA=${isa})
+        # A loop that calls the math library cannot be vectorized, and clang would warn of each.
+        target_compile_options(wick_${isa} PRIVATE $<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
         target_compile_options(wick_${isa} PRIVATE ${${isa}_flags} -fopenmp-simd $<$<NOT:$<CONFIG:Debug>>:-O3>)
     endforeach()
 endif()

@@ -16,4 +16,13 @@ DIFFERENCES = [
         checks="error",
         when=_has_number,
     ),
+    Difference(
+        "pow",
+        "f32 logarithms may differ in the last bit, which shows where a broadcast exponent's gradient sums terms that "
+        "cancel.",
+        checks="gradient",
+        dtypes="f32",
+        when=lambda sample: sample.input.ndim == 3 and sample.input.shape != sample.args[0].shape,
+        tolerance=(1e-5, 1e-5),
+    ),
 ]

@@ -34,18 +34,18 @@ FORMULA_FUNCTION uint64_t quarter_turns(float x) {
 /* The tail is what rounding left out of the head. */
 typedef struct {
     float head, tail;
-} radians;
+} split_angle;
 
 /* A signed fraction of a quarter turn, with 64 bits after the point, in radians. pi / 2 is taken as 2 - 0.429..., so
  * that the larger product is exact even with no fused multiply-add. */
-FORMULA_FUNCTION radians radians_of(uint32_t high, uint32_t low) {
+FORMULA_FUNCTION split_angle radians_of(uint32_t high, uint32_t low) {
     float first = (float)((int32_t)high >> 8) * 0x1p-24f;
     float second = (float)(int32_t)((high & 0xffu) << 16 | low >> 16) * 0x1p-48f;
     float third = (float)(int32_t)(low & 0xffffu) * 0x1p-64f;
     float sum = first + second, lost = first - sum + second + third;
     float rest = multiply_add(sum, -0.42920367f, multiply_add(sum, -1.3909e-8f, lost * 1.5707964f)),
           head = 2 * sum + rest;
-    radians angle = {head, 2 * sum - head + rest};
+    split_angle angle = {head, 2 * sum - head + rest};
     return angle;
 }
 
@@ -55,7 +55,7 @@ FORMULA_FUNCTION float turned_sine(float x, uint32_t quarters) {
     uint32_t high = (uint32_t)(turns >> 32), low = (uint32_t)turns;
     bool small = fabs(x) < 0.78539816f;
     quarters += small ? 0 : (high + 0x20000000u) >> 30;
-    radians angle = radians_of(bits_across(high, low, 2), low << 2);
+    split_angle angle = radians_of(bits_across(high, low, 2), low << 2);
     float r = small ? fabs(x) : angle.head, tail = small ? 0 : angle.tail, square = r * r;
     float s = multiply_add(-0.00019518292f, square, 0.008332189f);
     s = multiply_add(s, square, -0.16666655f);
