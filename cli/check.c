@@ -23,17 +23,17 @@ typedef struct {
     size_t faults;                /* weights that keep the model from running */
     const listed_weight *example; /* the first of them */
     int64_t tokens;
-    uint64_t converted_bytes, cache_bytes, working_bytes;
+    uint64_t mapped_bytes, converted_bytes, cache_bytes, working_bytes;
 } report;
 
 static uint64_t total_bytes(const report *self) {
-    return self->weights.bytes + self->converted_bytes + self->cache_bytes + self->working_bytes;
+    return self->mapped_bytes + self->converted_bytes + self->cache_bytes + self->working_bytes;
 }
 
 /* Runs a prompt in the chunks that generation uses, and notes the memory that this takes. */
 static wk_error *measure_memory(report *self, const wk_device *meta) {
     const wk_generation_options usual = WK_GENERATION_DEFAULTS;
-    self->converted_bytes = wk_memory_in_use(meta);
+    size_t before = wk_memory_in_use(meta);
     wk_memory_reset_peak(meta);
     wk_cache *cache = wk_cache_new();
     for (int64_t left = self->tokens; left > 0; left -= usual.prefill_chunk) {
@@ -42,8 +42,26 @@ static wk_error *measure_memory(report *self, const wk_device *meta) {
         wk_error *error = wk_scope_return(scope, wk_error_of(wk_model_forward(self->model, ids, cache, 1)));
         if (error) return error;
     }
-    self->cache_bytes = wk_memory_in_use(meta) - self->converted_bytes;
+    self->cache_bytes = wk_memory_in_use(meta) - before;
     self->working_bytes = wk_memory_peak(meta) - wk_memory_in_use(meta);
+    return NULL;
+}
+
+/* Counts the faults, and the memory of the weights that the model uses. */
+static wk_error *tally_weights(report *self, wk_weights *weights) {
+    for (const listed_weight *each = self->weights.items; each < self->weights.items + self->weights.count; each++) {
+        const wk_weight_info *info = &each->info;
+        if (info->status == WK_WEIGHT_UNUSED || (info->status == WK_WEIGHT_USED && *info->tied_to)) continue;
+        if (info->status != WK_WEIGHT_USED) {
+            if (!self->faults++) self->example = each;
+            continue;
+        }
+        wk_tensor *held = wk_weights_get_raw(weights, each->name);
+        if (wk_failed(held)) return wk_error_of(held);
+        self->mapped_bytes += info->bytes;
+        if (wk_dtype_of(held) != info->dtype)
+            self->converted_bytes += (uint64_t)wk_numel(held) * wk_dtype_size(wk_dtype_of(held));
+    }
     return NULL;
 }
 
@@ -71,8 +89,8 @@ static void print_text(const report *self) {
             if (each->info.status == findings[kind].status) print_finding(findings[kind].name, each);
     printf("memory needed for %" PRId64 " tokens in %s: %s\n", self->tokens, wk_dtype_name(self->dtype),
            bytes_label(total_bytes(self)).text);
-    printf("  %9s  weights, mapped from the file\n", bytes_label(all->bytes).text);
-    printf("  %9s  converted weights and tables\n", bytes_label(self->converted_bytes).text);
+    printf("  %9s  weights, mapped from the file\n", bytes_label(self->mapped_bytes).text);
+    if (self->converted_bytes) printf("  %9s  weights, converted\n", bytes_label(self->converted_bytes).text);
     printf("  %9s  cache\n", bytes_label(self->cache_bytes).text);
     printf("  %9s  working space\n", bytes_label(self->working_bytes).text);
     if (!self->faults) puts("ok");
@@ -103,7 +121,7 @@ static void print_json(const report *self) {
     }
     json_begin_object("memory");
     json_integer("tokens", self->tokens);
-    json_integer("weights_bytes", (int64_t)all->bytes);
+    json_integer("weights_bytes", (int64_t)self->mapped_bytes);
     json_integer("converted_bytes", (int64_t)self->converted_bytes);
     json_integer("cache_bytes", (int64_t)self->cache_bytes);
     json_integer("working_bytes", (int64_t)self->working_bytes);
@@ -112,10 +130,14 @@ static void print_json(const report *self) {
     json_end_object();
 }
 
+static bool ends_with(const char *text, const char *ending) {
+    size_t length = strlen(text), ending_length = strlen(ending);
+    return length >= ending_length && strcmp(text + length - ending_length, ending) == 0;
+}
+
+/* As wk_model_load decides it. */
 static bool names_weights(const char *name) {
-    const char *ending = strstr(name, ".safetensors");
-    while (ending && strstr(ending + 1, ".safetensors")) ending = strstr(ending + 1, ".safetensors");
-    return ending && (strcmp(ending, ".safetensors") == 0 || strcmp(ending, ".safetensors.index.json") == 0);
+    return ends_with(name, ".safetensors") || ends_with(name, ".safetensors.index.json");
 }
 
 static wk_error *examine(report *self, const char *name) {
@@ -131,7 +153,8 @@ static wk_error *examine(report *self, const char *name) {
     if (!self->tokens) self->tokens = context < 512 ? context : 512;
     self->dtype = wk_weights_dtype(weights);
     error = measure_memory(self, meta);
-    return error ? error : list_weights(weights, &self->weights);
+    if (!error) error = list_weights(weights, &self->weights);
+    return error ? error : tally_weights(self, weights);
 }
 
 int verb_check(int count, char **arguments) {
@@ -151,10 +174,10 @@ int verb_check(int count, char **arguments) {
     int status;
     if (!parse_arguments(&check, count, arguments, &name, &status)) return status;
     wk_error *error = examine(&self, name);
-    if (error) return report_failure(error);
-    for (const listed_weight *each = self.weights.items; each < self.weights.items + self.weights.count; each++)
-        if (each->info.status != WK_WEIGHT_USED && each->info.status != WK_WEIGHT_UNUSED && !self.faults++)
-            self.example = each;
+    if (error) {
+        free(self.weights.items);
+        return report_failure(error);
+    }
     if (json) print_json(&self);
     else print_text(&self);
     if (self.example)

@@ -47,36 +47,43 @@ wk_error *wk_cache_truncate(wk_cache *cache, int64_t length) {
     return NULL;
 }
 
-/* Whether `added` could follow what `held` holds. */
-static bool continues(const wk_tensor *held, const wk_tensor *added) {
-    if (!held || wk_dtype_of(held) != wk_dtype_of(added)) return false;
+/* The kind of error that it would be for `added` to follow what `held` holds, or WK_ERROR_NONE. */
+static wk_error_kind mismatch(const wk_tensor *held, const wk_tensor *added, const char *held_on,
+                              const char *added_on) {
+    if (strcmp(held_on, added_on) != 0) return WK_ERROR_DEVICE;
+    if (wk_dtype_of(held) != wk_dtype_of(added)) return WK_ERROR_DTYPE;
     for (int axis = 0; axis < 4; axis++)
-        if (axis != POSITION_AXIS && wk_size(held, axis) != wk_size(added, axis)) return false;
-    return strcmp(wk_device_name(wk_device_of(held)), wk_device_name(wk_device_of(added))) == 0;
+        if (axis != POSITION_AXIS && wk_size(held, axis) != wk_size(added, axis)) return WK_ERROR_SHAPE;
+    return WK_ERROR_NONE;
 }
 
-static void *fail_to_continue(const wk_tensor *held, int64_t length, const wk_tensor *added, const char *name) {
-    wk_dims shape = wk_shape_of(held);
+/* NULL, or the failure to add `added` after the first `length` positions of `*held`. A buffer that does not fit and
+ * holds nothing is dropped instead. */
+static void *check_fit(wk_tensor **held, int64_t length, const wk_tensor *added, const char *name) {
+    if (!*held) return NULL;
+    wk_device *held_device = wk_device_of(*held), *added_device = wk_device_of(added);
+    if (is_failure(held_device) || is_failure(added_device)) return fail_out_of_memory();
+    const char *held_on = wk_device_name(held_device), *added_on = wk_device_name(added_device);
+    wk_error_kind kind = mismatch(*held, added, held_on, added_on);
+    if (kind && length == 0) wk_replace(held, NULL);
+    if (!kind || length == 0) return NULL;
+    wk_dims shape = wk_shape_of(*held);
     shape.at[POSITION_AXIS] = length;
-    const char *held_on = wk_device_name(wk_device_of(held)), *added_on = wk_device_name(wk_device_of(added));
-    wk_error_kind kind = strcmp(held_on, added_on) != 0            ? WK_ERROR_DEVICE
-                         : wk_dtype_of(held) != wk_dtype_of(added) ? WK_ERROR_DTYPE
-                                                                   : WK_ERROR_SHAPE;
     return fail(kind, "cache_update",
                 "the cache holds a %s of %s%s on %s, which %s%s on %s cannot continue; use one cache for each model "
                 "and batch",
-                name, wk_dtype_name(wk_dtype_of(held)), dims_text(shape).text, held_on,
+                name, wk_dtype_name(wk_dtype_of(*held)), dims_text(shape).text, held_on,
                 wk_dtype_name(wk_dtype_of(added)), dims_text(wk_shape_of(added)).text, added_on);
 }
 
 /* Writes `added` after the first `length` positions of `*held`, which it replaces if it is too small, and gives a view
  * of them all. Those first positions stay as they are whatever fails. */
 static wk_tensor *append(wk_tensor **held, int64_t length, const wk_tensor *added, const char *name) {
-    bool usable = continues(*held, added);
-    if (!usable && length > 0) return fail_to_continue(*held, length, added, name);
+    void *failure = check_fit(held, length, added, name);
+    if (failure) return failure;
     int64_t count = wk_size(added, POSITION_AXIS);
     wk_error *error;
-    if (!usable || count > wk_size(*held, POSITION_AXIS) - length) {
+    if (!*held || count > wk_size(*held, POSITION_AXIS) - length) {
         if (count > INT32_MAX - length) return fail(WK_ERROR_LIMIT, "cache_update", "more than 2^31 positions");
         /* Half as much again keeps the copying linear. Room that is never written takes no resident memory. */
         wk_dims shape = wk_shape_of(added);

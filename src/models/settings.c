@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 int64_t setting_size(const wk_config *config, const char *key, int64_t fallback, int64_t most) {
     int64_t size = wk_config_int_or(config, key, fallback);
@@ -46,16 +47,27 @@ static void setting_only(const wk_config *config, const char *key, const char *s
     wk_config_choice(config, key, &supported, 1, supported);
 }
 
+static void refuse_scaled_rope(const wk_config *rope) {
+    setting_only(rope, "rope_type", "default");
+    setting_only(rope, "type", "default");
+    if (wk_config_has(rope, "rope_type") || wk_config_has(rope, "type")) return;
+    /* With no type to say otherwise, any other key may be part of a scaling. */
+    for (size_t i = 0, count = wk_config_count(rope, NULL); i < count; i++) {
+        const char *key = wk_config_key_at(rope, NULL, i);
+        if (key && strcmp(key, "rope_theta") != 0 && strcmp(key, "partial_rotary_factor") != 0) {
+            wk_config_refuse(rope, key, "only the default rotary embedding is supported");
+            return;
+        }
+    }
+}
+
 double setting_rope_theta(const wk_config *config) {
     /* Later places win, as in transformers. */
     const wk_config *places[] = {config, wk_config_sub(config, "rope_parameters"),
                                  wk_config_sub(config, "rope_scaling")};
     double theta = 10000;
     for (size_t i = 0; i < COUNT_OF(places); i++) {
-        if (places[i] != config) {
-            setting_only(places[i], "rope_type", "default");
-            setting_only(places[i], "type", "default");
-        }
+        if (places[i] != config) refuse_scaled_rope(places[i]);
         if (wk_config_float_or(places[i], "partial_rotary_factor", 1) != 1)
             wk_config_refuse(places[i], "partial_rotary_factor", "only 1 is supported");
         theta = wk_config_float_or(places[i], "rope_theta", theta);
