@@ -1,6 +1,5 @@
 /* The safetensors format: files made by hand, sound and damaged, shards, and what is written. */
 #include "files.h"
-#include "io/json.h"
 #include <stdio.h>
 #include <unistd.h>
 
@@ -114,6 +113,33 @@ TEST(every_cut_is_called_one) {
     wk_text *whole = content_of(put_safetensors("whole", ONE_F32("x"), NULL, 4));
     for (size_t length = 1; length < wk_text_length(whole); length++)
         assert_refused(open_path(put_bytes("cut", wk_text_data(whole), length)), WK_ERROR_FORMAT, "cut short");
+}
+
+TEST(a_randomly_damaged_header_is_refused_or_describes_bytes_that_exist) {
+    wk_text *whole = content_of(put_safetensors("whole",
+                                                "{'a':{'dtype':'F32','shape':[2,10],'data_offsets':[0,80]},"
+                                                "'b':{'dtype':'U16','shape':[1,0],'data_offsets':[80,80]}}",
+                                                NULL, 80));
+    uint64_t random = 1;
+    int opened = 0;
+    for (int round = 0; round < 2000; round++) {
+        wk_scope scope = wk_scope_begin();
+        char bytes[256];
+        size_t length = wk_text_length(whole);
+        memcpy(bytes, wk_text_data(whole), length);
+        for (int i = 0; i <= round % 2; i++)
+            bytes[next_random(&random) % (length - 80)] = "0123456789-,e ]I"[next_random(&random) % 16];
+        wk_weights *weights = open_path(put_bytes("damaged", bytes, length));
+        const char *name;
+        for (size_t i = 0; (name = wk_weights_name_at(weights, i)); i++) {
+            wk_tensor *copy = wk_clone(wk_weights_get_raw(weights, name));
+            if (wk_failed(copy)) assert_refused(copy, WK_ERROR_FORMAT, "which wick lacks");
+            else assert_in_range(wk_numel(copy) * wk_dtype_size(wk_dtype_of(copy)), 0, 80);
+        }
+        opened += !wk_failed(weights);
+        wk_scope_end(scope);
+    }
+    assert_in_range(opened, 20, 1000);
 }
 
 TEST(other_formats_are_named) {
@@ -326,6 +352,7 @@ int main(void) {
         CASE(what_wick_lacks_fails_alone_and_survives_a_save),
         CASE(damaged_headers_are_refused),
         CASE(every_cut_is_called_one),
+        CASE(a_randomly_damaged_header_is_refused_or_describes_bytes_that_exist),
         CASE(other_formats_are_named),
         CASE(meta_reads_only_the_header),
         CASE(exactly_the_named_shards_are_opened),

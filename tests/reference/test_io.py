@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import random
+import socket
+import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -219,3 +221,38 @@ def test_wick_waits_for_pythons_lock(hub, tmp_path):
             wick.wait(timeout=2)
         assert all(method == "HEAD" for method, _ in hub.requests)
     assert Path(wick.communicate(timeout=60)[0].strip()).read_bytes() == FILES["model.safetensors"]
+
+
+def test_a_hub_that_never_answers_is_given_up_on(hub, monkeypatch):
+    for name in MODEL_FILES:
+        folder = Path(output("hub", "org/model", name)).parent
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "3600")
+        cached = run("hub", "org/model")
+        assert (cached.returncode, cached.stdout.strip()) == (0, str(folder))
+        assert cached.stderr.count("as it is in the cache") == 1
+        monkeypatch.setenv("HF_HUB_ETAG_TIMEOUT", "1")
+        assert "cannot be reached" in run("hub", "org/other").stderr
+
+
+@pytest.mark.parametrize("variable", ["CURL_CA_BUNDLE", "SSL_CERT_FILE"])
+def test_a_certificate_is_trusted_only_if_named(hub, tmp_path, monkeypatch, variable):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    accept = hub.get_request
+
+    def accept_securely():
+        connection, address = accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    hub.get_request = accept_securely
+    monkeypatch.setenv("HF_ENDPOINT", f"https://127.0.0.1:{hub.server_port}")
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+    assert "certificate" in run("hub", "org/model").stderr
+    assert hub.requests == []
+    monkeypatch.setenv(variable, str(certificate))
+    assert Path(output("hub", "org/model", "config.json")).read_bytes() == FILES["config.json"]
