@@ -6,6 +6,8 @@ project(wick VERSION ${version} DESCRIPTION "Tensors, gradients and pretrained m
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(WICK_TEXT "Tokenizers (needs PCRE2 and utf8proc)" ON)
 option(WICK_HUB "Downloads from the Hugging Face hub (needs libcurl's headers)" ON)
+option(WICK_ZLIB "Gzipped data files (needs zlib)" ON)
+option(WICK_MPI "Data-parallel training (needs MPI)" OFF)
 option(WICK_CLI "The wick command" ON)
 option(WICK_TESTS "The C tests (needs cmocka), examples and benchmarks" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)

@@ -127,6 +127,27 @@ typedef struct {
     const view *out, *query, *key, *value, *mask;
 } attention_job;
 
+typedef enum { UPDATE_MOMENTUM, UPDATE_ADAM, UPDATE_RMS } update_kind;
+
+/* An optimizer's step on parameter p, with states m, v and w, each of which may be absent where it is in brackets.
+ * First g = grad + decay * p and p *= shrink. Then p -= rate * d, where for each kind:
+ *   MOMENTUM  [m = momentum * m + gain * g;]  d = m, or g with no m, or with `nesterov` g + momentum * m
+ *   ADAM      m += gain * (g - m);  v = keep * v + square_gain * g^2;  [w = max(w, v), in place of v from here;]
+ *             d = m / (sqrt(v) * scale + eps)
+ *   RMS       v as for ADAM;  [w += square_gain * (g - w);]  d = g / (sqrt(v [- w^2]) + eps);
+ *             [m = momentum * m + d;  d = m] */
+typedef struct {
+    update_kind kind;
+    bool nesterov;
+    double rate, decay, shrink, momentum, gain, keep, square_gain, scale, eps;
+} update_rule;
+
+/* All have one shape. The states are contiguous, in the compute type; they and `parameter` are changed in place. */
+typedef struct {
+    update_rule rule;
+    const view *parameter, *grad, *m, *v, *w;
+} update_job;
+
 /* A back end with no `map` has no kernels at all: it is "meta". `trim` and `synchronize` may be NULL, and the CPU needs
  * no `transfer`. */
 typedef struct {
@@ -152,6 +173,7 @@ typedef struct {
     status (*norm)(device *self, const norm_job *job);
     status (*rotary)(device *self, const rotary_job *job);
     status (*attention)(device *self, const attention_job *job);
+    status (*update)(device *self, const update_job *job);
 } backend;
 
 /* A device lives as long as the process. */

@@ -44,6 +44,7 @@ static const backend cpu_backend = {
     .norm = cpu_norm,
     .rotary = cpu_rotary,
     .attention = cpu_attention,
+    .update = cpu_update,
 };
 
 device cpu_device = DEVICE_INITIALIZER(cpu_device, "cpu", &cpu_backend, WK_F32);
