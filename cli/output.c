@@ -64,7 +64,10 @@ label bytes_label(uint64_t bytes) {
     label result;
     double value = (double)bytes / 1000;
     const char *prefix = prefixes;
-    for (; value >= 999.95; value /= 1000) prefix++;
+    while (value >= 999.95) {
+        value /= 1000;
+        prefix++;
+    }
     if (bytes < 1000) snprintf(result.text, sizeof result.text, "%" PRIu64 " B", bytes);
     else snprintf(result.text, sizeof result.text, "%.1f %cB", value, *prefix);
     return result;

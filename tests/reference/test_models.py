@@ -16,13 +16,16 @@ SMOLLM2, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"
 LENGTH = 600
 STEPS = (1, 1, 300, 200, 3, *[1] * 15, 80)
 TOLERANCE = 1e-3
-TEXT = """The ferry left the harbour at a quarter past six, carrying eleven passengers, two bicycles and a crate of hens.
+TEXT = """\
+The ferry left the harbour at a quarter past six, carrying eleven passengers, two bicycles and a crate of hens.
 Fog lay on the water, so the pilot steered by the bell on the north pier and by the smell of the tannery. Among those on
-board was a surveyor who had been sent to find out why the island's only bridge kept sinking. She had read the reports of
+board was a surveyor who had been sent to find out why the island's only bridge kept sinking. She had read the \
+reports of
 her predecessors, each of whom blamed something different: soft clay, heavy carts, a badly paid mason, the moon.
 
 On arriving she borrowed a rowing boat and measured the piers at every low tide for nineteen days. The eastern one
-dropped 4.5 millimetres, while its neighbours hardly moved. An old woman who sold eels nearby remarked that a spring used
+dropped 4.5 millimetres, while its neighbours hardly moved. An old woman who sold eels nearby remarked that a \
+spring used
 to rise at that very spot, until somebody capped it in 1871 to keep the cellars of the brewery dry. Water, she added,
 does not forget where it was going.
 
