@@ -69,7 +69,7 @@ def _require_close_tensors(actual: torch.Tensor, expected: torch.Tensor, what: s
 def require_same_distribution(actual: torch.Tensor, expected: torch.Tensor, independent: bool) -> None:
     """Each holds many draws, along axis 0. `independent` says whether the elements of one draw are.
 
-    The bounds lie so far out that two samples of one distribution pass all but once in ten million times.
+    The bounds lie so far out that two samples of one distribution pass all but about once in a million times.
     """
     rtol, atol = bounds(expected.dtype, default_tolerance)
     ours, theirs, draws = actual.double(), expected.double(), len(expected)
@@ -82,11 +82,25 @@ def require_same_distribution(actual: torch.Tensor, expected: torch.Tensor, inde
     gap = (ours.mean(0) - theirs.mean(0)).abs()
     if (gap > 7 * error + atol + rtol * theirs.abs().mean(0)).any():
         raise Disagreement(f"over {draws} draws, an element's mean differs from PyTorch's by up to {gap.max():.3g}")
+    _require_same_summaries(ours.reshape(draws, -1), theirs.reshape(draws, -1), rtol, atol)
     # Kolmogorov and Smirnov's test, blind to shifts within the dtype's tolerance.
     ours, theirs = ours.flatten().sort().values, theirs.flatten().sort().values
     distance = max(_lead(ours, theirs, rtol, atol), _lead(theirs, ours, rtol, atol))
     if distance > 3 * (2 / (len(ours) if independent else draws)) ** 0.5:
         raise Disagreement(f"over {draws} draws, the distribution functions differ by {distance:.3f}")
+
+
+def _require_same_summaries(ours: torch.Tensor, theirs: torch.Tensor, rtol: float, atol: float) -> None:
+    """Faults too small to show in one element add up over a whole draw, which is a row."""
+    both = torch.cat([ours, theirs])
+    center = both.mean(0)
+    unit = both.std(0) + rtol * center.abs() + max(atol, 1e-30)
+    summaries = {"size": (both * center.sign()).mean(1), "scatter": ((both - center) / unit).abs().mean(1)}
+    for name, values in summaries.items():
+        first, second = values.chunk(2)
+        error = ((first.var() + second.var()) / len(first)).sqrt()
+        if (first.mean() - second.mean()).abs() > 7 * error + max(atol, 1e-12) + rtol * second.abs().mean():
+            raise Disagreement(f"the {name} of the draws is {first.mean():.3g}, but PyTorch's is {second.mean():.3g}")
 
 
 def _lead(first: torch.Tensor, second: torch.Tensor, rtol: float, atol: float) -> float:

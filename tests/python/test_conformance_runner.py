@@ -15,7 +15,8 @@ from tests.conformance.replay import CHECKS, Selection, Tally, replay
 
 F = wick.nn.functional
 exp, t, rand_like, randn_like, dropout = wick.exp, wick.t, wick.rand_like, wick.randn_like, F.dropout
-topk = wick.topk
+topk, attend = wick.topk, F.scaled_dot_product_attention
+ATTENTION = "F.scaled_dot_product_attention"
 leaked = []
 
 
@@ -63,8 +64,11 @@ WRONG = {
     "no error": ("t", lambda x: x, "error", "PyTorch raises RuntimeError"),
     "accidental error": ("t", lambda x: x.nonsense, "error", "AttributeError"),
     "mean": ("rand_like", lambda x, **k: rand_like(x, **k) * 0.9, "values", "draws"),
-    "spread": ("randn_like", lambda x, **k: randn_like(x, **k) * 1.3, "values", "distribution functions"),
+    "spread": ("randn_like", lambda x, **k: randn_like(x, **k) * 1.3, "values", "draws"),
+    "bell": ("randn_like", lambda x, **k: (rand_like(x, **k) - 0.5) * 12**0.5, "values", "distribution functions"),
     "rate": ("F.dropout", lambda x, p=0.5, training=True: dropout(x, p / 2, training), "values", "draws"),
+    "no dropout": (ATTENTION, lambda *a, dropout_p=0.0, **k: attend(*a, **k), "values", "scatter"),
+    "unscaled dropout": (ATTENTION, lambda *a, **k: attend(*a, **k) * (1 - k["dropout_p"]), "values", "draws"),
     "dropped gradient": ("F.dropout", lambda x, **k: with_gradient(dropout(x, **k), x), "gradient", "finite differ"),
 }
 
