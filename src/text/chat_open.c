@@ -143,6 +143,7 @@ static void choose_template(chat_program *self, value sources, const char *folde
                     name ? name : "default", value_text(e, value_items(e, sources)).data);
     if (!chosen || e->failure) return;
     if (for_tools) self->tool_source = for_tools->items[0].text;
+    if (!chosen->items[0].text.length) engine_refuse(e, "it is empty");
     self->statements = template_parse(e, chosen->items[0].text);
     if (!e->failure) return;
     void *cause = e->failure;

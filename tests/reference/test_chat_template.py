@@ -193,17 +193,18 @@ def test_white_space_around_tags(wick, reference):
         assert expected is not None and got == expected, ascii(source)
 
 
-OPERANDS = "0 1 -3 2.5 true none nothing '' 'a' 'b,a' s n xs [] (1,2) ['b','A'] {} d people people[1]".split()  # noqa: SIM905
+OPERANDS = ["0", "1", "-3", "2.5", "true", "none", "nothing", "''", "'a'", "'b,a'", "s", "n", "xs", "[]", "(1, 2)"]
+OPERANDS += ["['b', 'A']", "{}", "d", "people", "people[1]"]
+FILTERS = ["length", "list", "first", "last", "string", "trim", "upper", "title", "abs", "int", "float", "tojson"]
+FILTERS += ["join", "sum", "min", "max", "default('z', true)"]
+TESTS = ["defined", "none", "string", "mapping", "iterable", "sequence", "number", "integer", "callable", "true"]
 UNARY = [
-    *(
-        f"|{name}"
-        for name in "length list first last string trim upper title abs int float tojson join sum min max".split()
-    ),  # noqa: SIM905
+    *(f"|{name}" for name in FILTERS),
     *(f"|{name}|list" for name in ["sort", "reverse", "unique", "items", "dictsort", "select", "map('string')"]),
-    *(f" is {name}" for name in "defined none string mapping iterable sequence number integer callable true".split()),  # noqa: SIM905
-    *["[0]", "[-1]", ".name", "['b']", "[1:]", "[::-1]", ".strip()", ".split()", ".get('b')", "|default('z', true)"],
+    *(f" is {name}" for name in TESTS),
+    *["[0]", "[-1]", ".name", "['b']", "[1:]", "[::-1]", ".strip()", ".split()", ".get('b')"],
 ]
-BINARY = "+ - * / // ~ == != < >= in and or".split()  # noqa: SIM905
+BINARY = ["+", "-", "*", "/", "//", "~", "==", "!=", "<", ">=", "in", "and", "or"]
 
 
 def test_every_operation_on_every_type(wick, reference):

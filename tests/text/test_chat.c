@@ -150,6 +150,8 @@ TEST(the_template_file_wins_over_the_config) {
     assert_prompt(render_folder(folder, NULL, "{\"bos_token\": \"\"}"), "new</s>");
     write_file("chat_template.jinja", "\n{% block a %}");
     assert_refused(wk_chat_template_open(folder, NULL), WK_ERROR_FORMAT, "chat_template.jinja", "line 2", "'block'");
+    write_file("chat_template.jinja", "");
+    assert_refused(wk_chat_template_open(folder, NULL), WK_ERROR_FORMAT, "chat_template.jinja", "empty");
 }
 
 TEST(templates_have_names) {

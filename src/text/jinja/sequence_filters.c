@@ -91,7 +91,11 @@ static value run_sort(engine *e, const invocation *call) {
     value list = value_items(e, call->subject), path = call->at[2];
     if (path.kind == VALUE_STRING && memchr(path.text.data, ',', path.text.length))
         engine_refuse(e, "sort by several attributes is not supported");
-    return sorted_by(e, list, keys_of(e, list, path, call->at[1]), value_is_true(call->at[0]));
+    /* Jinja wraps each key in a list, so keys that are equal need no order: all may be undefined. */
+    value keys = keys_of(e, list, path, call->at[1]), wrapped = empty_value(VALUE_LIST);
+    for (size_t i = 0; i < keys.count; i++)
+        value_append(e, &wrapped, (value){VALUE_LIST, .items = &keys.items[i], .count = 1});
+    return sorted_by(e, list, wrapped, value_is_true(call->at[0]));
 }
 
 static value run_dictsort(engine *e, const invocation *call) {
