@@ -7,7 +7,7 @@
 enum {
     MAX_TEMPLATE_BYTES = 1 << 20,
     MAX_TEMPLATE_NESTING = 64, /* of blocks and brackets in the source */
-    MAX_RENDER_DEPTH = 400,    /* of statements, operators and macro calls under way, and of values */
+    MAX_RENDER_DEPTH = 256,    /* of statements, operators and macro calls under way, and of values */
     MAX_RENDER_STEPS = 20000000,
     BYTES_PER_STEP = 32,       /* work on strings counts as steps too */
     MAX_TEXT_BYTES = 64 << 20, /* of the output, and of any one string */

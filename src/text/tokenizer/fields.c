@@ -17,11 +17,6 @@ void loading_adopt(loading *self, void *failure) {
     wk_release(failure);
 }
 
-bool loading_allocated(loading *self, bool allocated) {
-    if (!allocated && !self->failure) self->failure = fail_out_of_memory();
-    return allocated;
-}
-
 const json *field_required(loading *self, const json *members, const char *key, json_kind kind) {
     const json *value = json_get(members, key);
     if (json_is(value, kind)) return value;

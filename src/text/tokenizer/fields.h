@@ -12,7 +12,8 @@ typedef struct {
 } loading;
 
 static inline span span_of_json(const json *string) {
-    return json_is(string, JSON_STRING) ? (span){json_string(string), json_length(string)} : span_of("");
+    const char *text = json_string(string);
+    return text ? (span){text, json_length(string)} : span_of("");
 }
 
 /* Fails with "part: reason". */
@@ -22,7 +23,10 @@ void loading_refuse(loading *self, wk_error_kind kind, const char *reason, ...) 
 void loading_adopt(loading *self, void *failure);
 
 /* Fails for lack of memory unless `allocated`, which it returns. */
-bool loading_allocated(loading *self, bool allocated);
+static inline bool loading_allocated(loading *self, bool allocated) {
+    if (!allocated && !self->failure) self->failure = fail_out_of_memory();
+    return allocated;
+}
 
 /* A member of this kind, or NULL after a failure. */
 const json *field_required(loading *self, const json *members, const char *key, json_kind kind);
