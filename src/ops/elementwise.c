@@ -101,12 +101,12 @@ static bool join_operands(op_call *call, const elementwise *op, const wk_tensor 
 }
 
 static bool choose_dtypes(op_call *call, dtype_rule rule, wk_dtype promoted, evaluation *what) {
+    what->map.dtype = rule == FLOAT_FUNCTION ? dtype_or_float(promoted) : promoted;
+    what->result = rule == GIVES_BOOLS ? WK_BOOL : what->map.dtype;
     if (promoted == WK_BOOL && (rule == NO_BOOLS || rule == INTEGERS_ONLY))
         return op_fail(call, WK_ERROR_DTYPE, "not defined for bools; cast them first: wk_cast(x, WK_I64)");
     if (dtype_is_float(promoted) && (rule == NO_FLOATS || rule == INTEGERS_ONLY))
         return op_fail(call, WK_ERROR_DTYPE, "not defined for floats; cast them first: wk_cast(x, WK_I64)");
-    what->map.dtype = rule == FLOAT_FUNCTION ? dtype_or_float(promoted) : promoted;
-    what->result = rule == GIVES_BOOLS ? WK_BOOL : what->map.dtype;
     return true;
 }
 

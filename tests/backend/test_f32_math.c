@@ -8,17 +8,17 @@ static double gelu(double x) { return x * erfc(-x * M_SQRT1_2) / 2; }
 static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 
 static const struct function {
-    const char *name;
     int formula;
+    float lowest; /* of the arguments for which the error holds */
+    const char *name;
     double (*exact)(double);
     double ulps;
-    float lowest; /* of the arguments for which the error holds */
 } functions[] = {
-    {"exp", FORMULA_exp, exp, 1.5, -INFINITY},       {"expm1", FORMULA_expm1, expm1, 2, -INFINITY},
-    {"tanh", FORMULA_tanh, tanh, 3, -INFINITY},      {"log", FORMULA_log, log, 1.5, -INFINITY},
-    {"log1p", FORMULA_log1p, log1p, 1.5, -INFINITY}, {"erf", FORMULA_erf, erf, 1.5, -INFINITY},
-    {"sin", FORMULA_sin, sin, 2, -INFINITY},         {"cos", FORMULA_cos, cos, 2, -INFINITY},
-    {"gelu", FORMULA_gelu, gelu, 10, -INFINITY},     {"sigmoid", FORMULA_sigmoid, sigmoid, 3, -88},
+    {FORMULA_exp, -INFINITY, "exp", exp, 1.5},       {FORMULA_expm1, -INFINITY, "expm1", expm1, 2},
+    {FORMULA_tanh, -INFINITY, "tanh", tanh, 3},      {FORMULA_log, -INFINITY, "log", log, 1.5},
+    {FORMULA_log1p, -INFINITY, "log1p", log1p, 1.5}, {FORMULA_erf, -INFINITY, "erf", erf, 1.5},
+    {FORMULA_sin, -INFINITY, "sin", sin, 2},         {FORMULA_cos, -INFINITY, "cos", cos, 2},
+    {FORMULA_gelu, -INFINITY, "gelu", gelu, 10},     {FORMULA_sigmoid, -88, "sigmoid", sigmoid, 3},
 };
 
 enum { BATCH = 1000 };

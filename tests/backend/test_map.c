@@ -71,7 +71,7 @@ static char *element_at(const view *v, const wk_dims *shape, int64_t position) {
 }
 
 static double value_at(const view *v, const wk_dims *shape, int64_t position) {
-    double value;
+    double value = NAN;
     cpu_convert(&value, WK_F64, 1, element_at(v, shape, position), v->dtype, 1, 1);
     return value;
 }

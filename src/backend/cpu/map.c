@@ -130,7 +130,7 @@ static bool map_tile(const map_work *work, const int64_t *offsets, workspace *sp
         copier(out)(address(out, offsets[0]), out->strides, address(inputs, offsets[1]), inputs->strides, t->shape);
         return true;
     }
-    for (int i = 0; i < work->stream_count - 1; i++) {
+    for (int i = 0; i < MAP_INPUTS && i + 1 < work->stream_count; i++) {
         if (space->offsets[i] == offsets[i + 1]) continue;
         space->offsets[i] = offsets[i + 1];
         space->runs[i] = load(&inputs[i], offsets[i + 1], t, &space->inputs[i], &space->spare);
@@ -155,7 +155,10 @@ static void shape_tile(workspace *space, const int64_t *shape) {
         t->packed[axis] = t->count;
         t->count *= shape[axis];
     }
-    for (int i = 0; i < MAP_INPUTS; i++) space->offsets[i] = -1;
+    for (int i = 0; i < MAP_INPUTS; i++) {
+        space->runs[i] = NULL;
+        space->offsets[i] = -1;
+    }
 }
 
 static void map_task(void *context, int64_t task, void *scratch) {
