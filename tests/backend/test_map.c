@@ -91,8 +91,7 @@ static double expected_at(const map_job *job, const wk_dims *shape, int64_t posi
 }
 
 /* Compares all of the output's memory, so that a write into a gap shows too. */
-static void check_job(const map_job *job, const wk_dims *shape, int trial) {
-    const storage *memory = job->out->storage;
+static void check_job(const map_job *job, const storage *memory, const wk_dims *shape, int trial) {
     char *wanted = memory_allocate(memory->bytes);
     memcpy(wanted, memory->data, memory->bytes);
     for (int64_t i = 0, count = view_count(job->out); i < count; i++) {
@@ -114,7 +113,7 @@ static void run_trial(int trial) {
     wk_dims shape = random_shape(trial % 8 == 0 ? 40000 : 3000);
     map_job job = {kind[0], dtypes[below(COUNT_OF(dtypes))], .parameters = {{2, 2}, {3, 3}}};
     if (job.formula == FORMULA_iota) job.dtype = trial % 2 ? WK_I64 : WK_F64;
-    array arrays[1 + MAP_INPUTS];
+    array arrays[1 + MAP_INPUTS] = {0};
     bool mixed = below(2);
     for (int i = 0; i <= kind[1]; i++) {
         wk_dtype dtype = mixed ? dtypes[below(COUNT_OF(dtypes))] : job.dtype;
@@ -124,7 +123,7 @@ static void run_trial(int trial) {
     }
     job.out = &arrays[0].view;
     if (kind[1] > 0 && below(5) == 0) job.inputs[0] = job.out;
-    check_job(&job, &shape, trial);
+    check_job(&job, &arrays[0].memory, &shape, trial);
     for (int i = 0; i <= kind[1]; i++) memory_free(arrays[i].memory.data);
 }
 
