@@ -113,18 +113,19 @@ static void run_trial(int trial) {
     wk_dims shape = random_shape(trial % 8 == 0 ? 40000 : 3000);
     map_job job = {kind[0], dtypes[below(COUNT_OF(dtypes))], .parameters = {{2, 2}, {3, 3}}};
     if (job.formula == FORMULA_iota) job.dtype = trial % 2 ? WK_I64 : WK_F64;
-    array arrays[1 + MAP_INPUTS] = {0};
+    array arrays[1 + MAP_INPUTS];
     bool mixed = below(2);
-    for (int i = 0; i <= kind[1]; i++) {
+    size_t inputs = (size_t)kind[1];
+    for (size_t i = 0; i <= inputs; i++) {
         wk_dtype dtype = mixed ? dtypes[below(COUNT_OF(dtypes))] : job.dtype;
         if (job.formula == FORMULA_iota && dtype == WK_U8) dtype = WK_I32;
         make_array(&arrays[i], &shape, i == 0 && job.formula == FORMULA_lt && !mixed ? WK_BOOL : dtype, i > 0);
         if (i > 0) job.inputs[i - 1] = &arrays[i].view;
     }
     job.out = &arrays[0].view;
-    if (kind[1] > 0 && below(5) == 0) job.inputs[0] = job.out;
+    if (inputs > 0 && below(5) == 0) job.inputs[0] = job.out;
     check_job(&job, &arrays[0].memory, &shape, trial);
-    for (int i = 0; i <= kind[1]; i++) memory_free(arrays[i].memory.data);
+    for (size_t i = 0; i <= inputs; i++) memory_free(arrays[i].memory.data);
 }
 
 TEST(any_layout_and_mix_of_dtypes) {
