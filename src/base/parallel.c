@@ -8,9 +8,8 @@
 #include "base/cpu_count.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include <pthread.h>
+#include "base/threads.h"
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +20,6 @@ enum {
     MAX_THREADS = 1024,
     SLOTS = 8,
     WIDTH_SHIFT = 48,
-    WORKER_STACK = 4 << 20,
     SPINS = 256,                /* pauses between two looks at the clock: some microseconds */
     AWAKE_NANOSECONDS = 400000, /* longer than the gaps between a model's operations, and than sampling a token */
 };
@@ -158,21 +156,10 @@ static void watch_forks(void) { pthread_atfork(NULL, NULL, reset_in_child); }
 /* If the system refuses a thread, the job runs on fewer. */
 static void start_workers(int wanted) {
     pthread_once(&fork_once, watch_forks);
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0) return;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK);
-    sigset_t all, hosts; /* the host's signals are not for our threads */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &hosts);
-
     pthread_mutex_lock(&mutex);
-    pthread_t id;
-    while (workers < wanted && pthread_create(&id, &attributes, worker_main, &sleeping[workers + 1]) == 0) workers++;
+    for (pthread_t id; workers < wanted && thread_start(&id, worker_main, &sleeping[workers + 1]); workers++)
+        pthread_detach(id);
     pthread_mutex_unlock(&mutex);
-
-    pthread_sigmask(SIG_SETMASK, &hosts, NULL);
-    pthread_attr_destroy(&attributes);
 }
 
 static job_slot *take_slot(void) {

@@ -15,10 +15,6 @@ static wk_weights *numbered(wk_weights *weights, const char *list, size_t index)
     return wk_weights_sub(weights, prefix);
 }
 
-static bool store_integer(op_call *call, wk_weights *into, const char *name, int64_t value) {
-    return op_ok(call, wk_weights_set(into, name, wk_cast(wk_int(value), WK_I64)));
-}
-
 wk_error *wk_optimizer_store(const wk_optimizer *held, wk_weights *into) {
     op_call call;
     const optimizer *self = optimizer_enter(&call, "optimizer_store", held);
@@ -42,14 +38,6 @@ wk_error *wk_optimizer_store(const wk_optimizer *held, wk_weights *into) {
     return op_end_error(&call, NULL);
 }
 
-static bool restore_count(op_call *call, wk_weights *from, const char *name, int64_t *count) {
-    parameter value;
-    if (!stored_number(call, from, name, &value)) return false;
-    *count = value.integer;
-    return (value.real >= 0 && value.real < 0x1p53) ||
-           op_fail(call, WK_ERROR_FORMAT, "%s.%s is %g, which is no count", wk_weights_prefix(from), name, value.real);
-}
-
 static void restore_group(op_call *call, group *g, size_t index, wk_weights *from) {
     wk_weights *own = wk_weights_sub(numbered(from, "groups", index), g->algorithm->name);
     if (op_ok(call, own) && !wk_weights_has(own, "lr"))
@@ -63,7 +51,7 @@ static void restore_member(op_call *call, member *m, const algorithm *kind, size
     int64_t group_index;
     if (op_ok(call, own) && !wk_weights_has(own, "steps"))
         op_fail(call, WK_ERROR_FORMAT, "the stored optimizer has only %zu parameters", index);
-    if (restore_count(call, own, "steps", &m->steps) && restore_count(call, own, "group", &group_index) &&
+    if (stored_count(call, own, "steps", &m->steps) && stored_count(call, own, "group", &group_index) &&
         (size_t)group_index != m->group)
         op_fail(call, WK_ERROR_FORMAT, "parameter %zu of the stored optimizer is in another group", index);
     for (int j = 0; !call->failure && j < UPDATE_STATES; j++) {
@@ -82,7 +70,7 @@ static void restore_member(op_call *call, member *m, const algorithm *kind, size
 /* `next` has room for the groups and members of `self`. */
 static void restore_into(op_call *call, optimizer *next, const optimizer *self, wk_weights *from) {
     next->schedule = self->schedule;
-    if (restore_count(call, from, "steps", &next->steps) &&
+    if (stored_count(call, from, "steps", &next->steps) &&
         settings_restore(call, schedule_settings, &next->schedule, wk_weights_sub(from, "schedule")))
         schedule_check(call, &next->schedule);
     for (size_t i = 0; !call->failure && i < self->group_count; i++) {

@@ -58,3 +58,15 @@ bool settings_restore(op_call *call, const setting *table, void *options, wk_wei
             setting_set(call, table, options, value.real);
     return !call->failure;
 }
+
+bool store_integer(op_call *call, wk_weights *into, const char *name, int64_t value) {
+    return op_ok(call, wk_weights_set(into, name, wk_cast(wk_int(value), WK_I64)));
+}
+
+bool stored_count(op_call *call, wk_weights *from, const char *name, int64_t *count) {
+    parameter value;
+    if (!stored_number(call, from, name, &value)) return false;
+    *count = value.integer;
+    return (value.real >= 0 && value.real < 0x1p53) ||
+           op_fail(call, WK_ERROR_FORMAT, "%s.%s is %g, which is no count", wk_weights_prefix(from), name, value.real);
+}

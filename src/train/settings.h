@@ -35,3 +35,8 @@ bool settings_restore(op_call *call, const setting *table, void *options, wk_wei
 
 /* The number stored under this name, which must be there. */
 bool stored_number(op_call *call, wk_weights *from, const char *name, parameter *out);
+
+/* The same for a count, which is neither negative nor absurd. */
+bool stored_count(op_call *call, wk_weights *from, const char *name, int64_t *count);
+
+bool store_integer(op_call *call, wk_weights *into, const char *name, int64_t value);

@@ -1,0 +1,97 @@
+/* Reading a file that may be gzipped. */
+#include "io/gzip.h"
+#include "base/failure.h"
+#include "base/integers.h"
+#include "base/memory.h"
+#include <string.h>
+
+enum { DEFLATE_RATIO = 1032 }; /* the most that deflate can shrink anything */
+
+#ifdef WICK_HAVE_ZLIB
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum { GZIP_WINDOW = MAX_WBITS + 16, PIECE = 1 << 30 };
+
+static void *zlib_allocate(void *unused, unsigned count, unsigned size) {
+    (void)unused;
+    return memory_zeroed(count, size);
+}
+
+static void zlib_free(void *unused, void *memory) {
+    (void)unused;
+    memory_free(memory);
+}
+
+static void *start_inflating(byte_source *self) {
+    z_stream *stream = self->inflater = memory_zeroed(1, sizeof *stream);
+    if (!stream) return fail_out_of_memory();
+    stream->zalloc = zlib_allocate;
+    stream->zfree = zlib_free;
+    return inflateInit2(stream, GZIP_WINDOW) == Z_OK ? NULL : fail_out_of_memory();
+}
+
+static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted, size_t *got) {
+    z_stream *stream = self->inflater;
+    while (*got < wanted && (self->left || !self->ended)) {
+        if (self->ended) inflateReset(stream); /* another member follows */
+        stream->next_in = self->next;
+        stream->avail_in = (unsigned)smaller((int64_t)self->left, PIECE);
+        stream->next_out = out + *got;
+        stream->avail_out = (unsigned)smaller((int64_t)(wanted - *got), PIECE);
+        int outcome = inflate(stream, Z_NO_FLUSH);
+        self->left -= (size_t)(stream->next_in - self->next);
+        self->next = stream->next_in;
+        *got = (size_t)(stream->next_out - out);
+        self->ended = outcome == Z_STREAM_END;
+        if (outcome == Z_MEM_ERROR) return fail_out_of_memory();
+        if (outcome == Z_BUF_ERROR)
+            return fail(WK_ERROR_FORMAT, self->op, "%s is cut: its gzip data ends early", self->path);
+        if (outcome != Z_OK && !self->ended)
+            return fail(WK_ERROR_FORMAT, self->op, "%s has damaged gzip data: %s", self->path,
+                        stream->msg ? stream->msg : "unknown");
+    }
+    return NULL;
+}
+
+static void stop_inflating(byte_source *self) { inflateEnd(self->inflater); }
+#else
+static void *start_inflating(byte_source *self) {
+    return fail(WK_ERROR_FORMAT, self->op,
+                "%s is gzipped, but wick was built with WICK_ZLIB=OFF: unpack it with gunzip", self->path);
+}
+
+static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted, size_t *got) {
+    (void)out, (void)wanted, (void)got;
+    return start_inflating(self);
+}
+
+static void stop_inflating(byte_source *self) { (void)self; }
+#endif
+
+void *byte_source_open(byte_source *self, const void *bytes, size_t length, const char *path, const char *op) {
+    *self = (byte_source){path, op, bytes, length};
+    return length >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0 ? start_inflating(self) : NULL;
+}
+
+void *byte_source_read(byte_source *self, void *out, size_t wanted, size_t *got) {
+    *got = 0;
+    if (self->inflater) return read_inflated(self, out, wanted, got);
+    *got = wanted < self->left ? wanted : self->left;
+    if (!*got) return NULL;
+    memcpy(out, self->next, *got);
+    self->next += *got;
+    self->left -= *got;
+    return NULL;
+}
+
+uint64_t byte_source_most(const byte_source *self) {
+    /* The inflater may hold back a few bytes that it has already taken. */
+    return self->inflater ? ((uint64_t)self->left + 16) * DEFLATE_RATIO : self->left;
+}
+
+void byte_source_close(byte_source *self) {
+    if (self->inflater) stop_inflating(self);
+    memory_free(self->inflater);
+    self->inflater = NULL;
+}
