@@ -86,4 +86,13 @@ WK_API void wk_cross_entropy_options_init(wk_cross_entropy_options *options, siz
 WK_API wk_tensor *wk_cross_entropy(const wk_tensor *input, const wk_tensor *target,
                                    const wk_cross_entropy_options *options);
 
+/** wk_cross_entropy of wk_linear(input, linear_weight, linear_bias), for an input (in) or (batch, in): a language
+ * model's head and loss. It works on a chunk of rows at a time, forward and backward, so the logits never exist whole,
+ * and it skips the rows whose target is ignored. The dtypes are as for wk_linear. Probabilities as targets, and a
+ * weight (classes, ..., in) for several targets in each row, are taken too, but not in chunks.
+ * Defaults: linear_bias=None */
+WK_API wk_tensor *wk_linear_cross_entropy(const wk_tensor *input, const wk_tensor *linear_weight,
+                                          const wk_tensor *target, const wk_tensor *linear_bias,
+                                          const wk_cross_entropy_options *options);
+
 WK_END_DECLARATIONS

@@ -19,6 +19,7 @@
 #include <wick/hub.h>
 #include <wick/indexing.h>
 #include <wick/layers.h>
+#include <wick/lora.h>
 #include <wick/losses.h>
 #include <wick/model.h>
 #include <wick/modes.h>

@@ -76,6 +76,12 @@ file_kind file_kind_of(const char *path) {
     return S_ISREG(facts.st_mode) ? FILE_REGULAR : FILE_OTHER;
 }
 
+bool file_is_same(const char *path, const char *other) {
+    struct stat ours, theirs;
+    return stat(path, &ours) == 0 && stat(other, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
+}
+
 static void *fail_too_long(const char *op, const char *path, size_t limit) {
     return fail(WK_ERROR_LIMIT, op, "%s is longer than the limit of %zu bytes", path, limit);
 }

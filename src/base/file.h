@@ -13,6 +13,9 @@ file_kind file_kind_of(const char *path);
 static inline bool file_exists(const char *path) { return file_kind_of(path) != FILE_ABSENT; }
 static inline bool file_is_folder(const char *path) { return file_kind_of(path) == FILE_FOLDER; }
 
+/* Whether both paths exist and lead to the same file or folder. */
+bool file_is_same(const char *path, const char *other);
+
 /* ---- Paths. A result is freed with memory_free; it is NULL without memory, or if an argument is NULL. ---- */
 
 char *path_join(const char *folder, const char *name);

@@ -39,6 +39,10 @@ void *json_read_file(json_document *document, const char *path, const char *op);
 /* json_parse with no copy: it takes over the buffer's bytes, whether or not it fails. */
 void *json_parse_buffer(json_document *document, buffer *text, const char *name, const char *op);
 
+/* json_parse for a part of a file, which starts on `line`. */
+void *json_parse_part(json_document *document, const char *text, size_t length, size_t line, const char *name,
+                      const char *op);
+
 void json_free(json_document *document);
 
 static inline json_kind json_kind_of(const json *value) { return value ? (json_kind)value->kind : JSON_ABSENT; }

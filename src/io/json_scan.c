@@ -228,7 +228,7 @@ static void *fail_to_scan(const scanner *self, const char *name, const char *op)
                 (size_t)(self->at - self->line_start) + 1, problem_of(self));
 }
 
-void *json_parse_buffer(json_document *document, buffer *text, const char *name, const char *op) {
+static void *parse(json_document *document, buffer *text, size_t line, const char *name, const char *op) {
     if (!text->data) text->data = memory_copy_text("", 0);
     *document = (json_document){.text = text->data};
     size_t length = text->length;
@@ -238,7 +238,7 @@ void *json_parse_buffer(json_document *document, buffer *text, const char *name,
         failure = fail(WK_ERROR_LIMIT, op, "%s is longer than the limit of %d bytes", name, JSON_MAX_BYTES);
     if (!failure && document->text) {
         char *start = document->text + (strncmp(document->text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
-        scanner self = {.at = start, .end = document->text + length, .line_start = start, .line = 1};
+        scanner self = {.at = start, .end = document->text + length, .line_start = start, .line = line};
         bool sound;
         do sound = scan_down(&self) && scan_up(&self);
         while (sound && self.depth > 0);
@@ -249,10 +249,19 @@ void *json_parse_buffer(json_document *document, buffer *text, const char *name,
     return failure;
 }
 
-void *json_parse(json_document *document, const char *text, size_t length, const char *name, const char *op) {
+void *json_parse_buffer(json_document *document, buffer *text, const char *name, const char *op) {
+    return parse(document, text, 1, name, op);
+}
+
+void *json_parse_part(json_document *document, const char *text, size_t length, size_t line, const char *name,
+                      const char *op) {
     buffer copy = {0};
     if (length > 0) buffer_append(&copy, text, length);
-    return json_parse_buffer(document, &copy, name, op);
+    return parse(document, &copy, line, name, op);
+}
+
+void *json_parse(json_document *document, const char *text, size_t length, const char *name, const char *op) {
+    return json_parse_part(document, text, length, 1, name, op);
 }
 
 void *json_read_file(json_document *document, const char *path, const char *op) {

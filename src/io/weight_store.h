@@ -13,6 +13,7 @@ typedef struct weight {
     const file_tensor *source; /* or NULL */
     tensor *stored;            /* as the file has it, loaded on first use; or as it was made or set */
     tensor *converted;         /* in another dtype, once that was asked for; it then stands for the weight */
+    object *attachment;        /* what the layers on this name share (nn/adapter.h); or NULL */
     wk_dims wanted_shape;      /* of the first request that failed */
     wk_weight_status status;
     bool is_buffer;
@@ -68,6 +69,9 @@ const char *weights_relative_name(const weights_view *self, const weight *entry)
 
 /* The failure for a name under the prefix that the weights lack. */
 void *weights_fail_missing(const weights_view *self, const char *name);
+
+/* Whether the whole name fits a pattern, in which * stands for any run of characters. */
+bool pattern_matches(const char *pattern, const char *name);
 
 static inline weight *weight_server(weight *self) { return self && self->tied ? self->tied : self; }
 static inline bool weight_is_there(const weight *self) { return self && (self->source || self->stored); }

@@ -13,6 +13,7 @@ static void destroy_store(void *self) {
     for (size_t i = 0; i < store->count; i++) {
         object_release(store->weights[i]->stored);
         object_release(store->weights[i]->converted);
+        object_release(store->weights[i]->attachment);
         memory_free(store->weights[i]);
     }
     memory_free(store->weights);

@@ -48,7 +48,7 @@ void *weight_widen(const weight_store *store, weight *self) {
 /* ---- Choosing ---- */
 
 /* After a mismatch only the latest star need take more characters, so there is no recursion. */
-static bool pattern_matches(const char *pattern, const char *name) {
+bool pattern_matches(const char *pattern, const char *name) {
     const char *after_star = NULL, *taken_until = NULL;
     while (*name) {
         if (*pattern == '*') {

@@ -1,15 +1,20 @@
 /* Linear layers. Both layouts of the weight share one state and one function, so what is added here serves both. */
+#include "nn/adapter.h"
 #include "nn/layer.h"
 
 typedef struct {
     wk_tensor *weight, *bias;
     bool transposed;
+    const wk_weights *weights;
+    const adapter *adapter;
 } linear;
 
 static wk_tensor *apply_linear(const void *state, const wk_tensor *input) {
     const linear *self = state;
     /* The view is taken for each call: one that the layer held would miss a weight that is later made trainable. */
-    return wk_linear(input, self->transposed ? wk_t(self->weight) : self->weight, self->bias);
+    wk_tensor *output = wk_linear(input, self->transposed ? wk_t(self->weight) : self->weight, self->bias);
+    return self->adapter->down ? adapter_apply(self->adapter, input, output, wk_weights_is_training(self->weights))
+                               : output;
 }
 
 static wk_layer *linear_new(wk_weights *weights, int64_t in, int64_t out, bool bias, bool transposed) {
@@ -22,6 +27,8 @@ static wk_layer *linear_new(wk_weights *weights, int64_t in, int64_t out, bool b
     linear self = {.transposed = transposed};
     self.weight = layer_parameter(&held, weights, "weight", shape, transposed ? normal : uniform);
     if (bias) self.bias = layer_parameter(&held, weights, "bias", WK_DIMS(out), transposed ? ZEROS : uniform);
+    self.weights = parts_hold(&held, wk_ref(weights));
+    if (!held.failure) parts_hold(&held, adapter_place(weights, in, out, transposed, &self.adapter));
     return layer_new(weights, apply_linear, &self, sizeof self, &held);
 }
 

@@ -54,7 +54,7 @@ _NAMES = {
     """,
     "losses": """
         F.binary_cross_entropy F.binary_cross_entropy_with_logits F.cross_entropy F.huber_loss F.kl_div F.l1_loss
-        F.mse_loss F.nll_loss F.smooth_l1_loss
+        F.linear_cross_entropy F.mse_loss F.nll_loss F.smooth_l1_loss
     """,
 }
 
