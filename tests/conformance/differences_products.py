@@ -9,4 +9,11 @@ DIFFERENCES = [
         checks="error",
         when=lambda sample: str(sample.input.dtype) == "torch.bool",
     ),
+    Difference(
+        "einsum",
+        "A product of integers keeps their dtype. PyTorch's is i64 when one operand has an axis to sum by itself.",
+        checks="values meta",
+        dtypes="u8 i8 i16 i32",
+        when=lambda sample: sample.args == ("...ik, ...j -> ij",),
+    ),
 ]
