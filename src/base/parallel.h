@@ -1,8 +1,8 @@
 /* The thread pool.
  *
- * Work is cut into tasks by its size alone, never by the number of threads, so that results do not depend on that
- * number. Threads take tasks in order, as they become free. Several threads may call at once, and a call from inside a
- * task runs on that task's thread. */
+ * Results must not depend on the number of threads, so a sum is cut into tasks by its size alone. Threads take tasks in
+ * order, as they become free. Several threads may call at once, and a call from inside a task runs on that task's
+ * thread. */
 #pragma once
 #include "base/integers.h"
 #include <stdbool.h>

@@ -2,7 +2,7 @@
  * method says how large the blocks are and computes one.
  *
  * The blocks' size may follow the number of threads, because no element's value depends on it: each is summed by one
- * thread, in an order that the length of the summed axis alone fixes. */
+ * thread, in an order that the operands' shapes and layouts fix. */
 #pragma once
 #include "backend/cpu/product_kernels.h"
 

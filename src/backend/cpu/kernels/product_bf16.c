@@ -1,5 +1,5 @@
 /* Products of two bf16 operands with AVX512-BF16, whose one instruction multiplies two pairs and adds both to an f32
- * sum. It takes subnormal numbers as zero, as PyTorch's products do on the same processors. */
+ * sum. It takes subnormal numbers as zero. */
 #include "product_pack.h"
 
 #ifdef __AVX512F__

@@ -101,7 +101,8 @@ SPECIALIZED moments moments_about(const float *in, int64_t count, float shift) {
         sum += vector_sum(sums[0] + sums[1]);
         squares += vector_sum(square_sums[0] + square_sums[1]);
     }
-    return (moments){sum / (double)count, squares / (double)count};
+    double share = 1 / (double)count;
+    return (moments){sum * share, squares * share};
 }
 
 /* The mean is found in two parts, the second from what the first leaves, so that a large one costs no accuracy. */

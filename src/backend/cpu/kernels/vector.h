@@ -2,7 +2,6 @@
  *
  * Arithmetic, comparisons and casts are the compiler's. An instruction set's header adds what those cannot say:
  *
- *   VECTOR_BYTES, VECTOR_REGISTERS
  *   vector_fill(x)                      x in every lane
  *   vector_fma(a, b, c), doubles_fma    a * b + c, fused where the processor can
  *   vector_max(a, b)                    b if either is NaN
@@ -29,15 +28,27 @@
 #define ROLLED _Pragma("GCC unroll 1")
 #endif
 
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#define VECTOR_HEADER "vector_avx512.h"
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#define VECTOR_HEADER "vector_avx2.h"
+#else
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 16
+#define VECTOR_HEADER "vector_portable.h"
+#endif
+
+typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t vector_bits __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t vector_mask __attribute__((vector_size(VECTOR_BYTES))); /* what a comparison gives */
 typedef float four_floats __attribute__((vector_size(16)));
 
-#if defined(__AVX512F__)
-#include "vector_avx512.h"
-#elif defined(__AVX2__)
-#include "vector_avx2.h"
-#else
-#include "vector_portable.h"
-#endif
+#include VECTOR_HEADER
 
 enum { LANES = VECTOR_BYTES / 4, CACHE_LINE = 64 };
 

@@ -2,14 +2,6 @@
 #pragma once
 #include <immintrin.h>
 
-#define VECTOR_BYTES 32
-#define VECTOR_REGISTERS 16
-
-typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t vector_bits __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t vector_mask __attribute__((vector_size(VECTOR_BYTES)));
-
 static inline vector vector_fill(float x) { return _mm256_set1_ps(x); }
 static inline vector vector_fma(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
 static inline doubles doubles_fma(doubles a, doubles b, doubles c) { return _mm256_fmadd_pd(a, b, c); }

@@ -1,14 +1,6 @@
 /* vector.h for any processor, in the compiler's generic vectors alone. */
 #pragma once
 
-#define VECTOR_BYTES 16
-#define VECTOR_REGISTERS 16
-
-typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
-typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t vector_bits __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t vector_mask __attribute__((vector_size(VECTOR_BYTES)));
-
 static inline vector vector_fill(float x) { return (vector){x, x, x, x}; }
 static inline vector vector_fma(vector a, vector b, vector c) { return a * b + c; }
 static inline doubles doubles_fma(doubles a, doubles b, doubles c) { return a * b + c; }
