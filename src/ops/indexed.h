@@ -11,7 +11,7 @@ bool check_source_dtype(op_call *call, const wk_tensor *input, const wk_tensor *
 /* Refuses an index out of range for an axis of this size. With `wrap`, a negative one counts from the end. */
 bool check_range(op_call *call, const wk_tensor *index, int64_t size, bool wrap, int named_axis);
 
-/* The row-major positions of the elements that are not zero, on the call's device; NULL if the call fails. */
+/* The row-major positions of the elements that are not zero, on the call's device. Ask op_ok of it. */
 wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input);
 
 /* Runs a gather or a scatter, unless the index is empty, and words a bad index for the user's axis `named_axis`. The

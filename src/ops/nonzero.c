@@ -20,15 +20,14 @@ wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input) {
         result =
             on_device(call, wk_narrow(wk_scatter(zeros_for(slots, WK_DIMS(found + 1)), 0, slots, all), 0, 1, found));
     }
-    result = wk_scope_return(scope, result);
-    return op_ok(call, result) ? result : NULL;
+    return wk_scope_return(scope, result);
 }
 
 static wk_tensor *nonzero(const char *name, const wk_tensor *input) {
     op_call call;
     if (!OP_BEGIN(&call, name, {"input", input})) return op_end(&call, NULL);
     wk_tensor *rest = nonzero_positions(&call, input);
-    if (!rest) return op_end(&call, NULL);
+    if (!op_ok(&call, rest)) return op_end(&call, NULL);
     wk_dims shape = WK_DIMS(count_of(rest), rank_of(input));
     wk_tensor *out = op_empty(&call, WK_I64, &shape);
     for (int axis = rank_of(input) - 1; axis >= 0 && op_should_run(&call, out); axis--) {

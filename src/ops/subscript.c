@@ -177,7 +177,7 @@ static bool join_axes(op_call *call, location *l, bool by_address, int64_t *step
 /* How far along the joined axis a mask's true elements lie. */
 static wk_tensor *mask_positions(op_call *call, const wk_tensor *mask, const int64_t *steps) {
     wk_tensor *found = nonzero_positions(call, mask);
-    if (!found) return NULL;
+    if (!op_ok(call, found)) return NULL;
     /* A row-major position times the last step is right, but for the gap that each step on an outer axis skips. */
     int last = rank_of(mask) - 1;
     wk_tensor *result = steps[last] == 1 ? found : wk_mul(found, wk_int(steps[last]));

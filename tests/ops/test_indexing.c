@@ -194,6 +194,7 @@ static const void *index_and_differentiate(void *context) {
     y = wk_pad(wk_pad(y, WK_DIMS(1, 0), WK_PAD_CONSTANT, NULL), WK_DIMS(1, 1), WK_PAD_CIRCULAR, NULL);
     y = wk_roll(wk_repeat(wk_repeat_interleave(y, two, 0, WK_NONE), WK_DIMS(1, 2, 1, 1)), WK_DIMS(1), WK_ALL_DIMS);
     y = wk_masked_select(WK_INDEX(y, WK_PICK(wk_ne(y, wk_int(0)))), wk_bool(true));
+    y = wk_add(y, wk_sum(wk_nonzero(wk_narrow(x, 0, 0, 0)), WK_ALL_DIMS, false));
     wk_tensor *grid = wk_list_get(wk_meshgrid(WK_LIST(two, two), WK_GRID_IJ), 0);
     wk_tensor *count = wk_sum(wk_nonzero(wk_one_hot(grid, -1)), WK_ALL_DIMS, false);
     return wk_backward(wk_add(wk_sum(y, WK_ALL_DIMS, false), count));
