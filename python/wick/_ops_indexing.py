@@ -32,7 +32,7 @@ def _bound(value: Any, absent: int) -> int:
 def _index_tensor(item: Any) -> Tensor:
     if isinstance(item, Tensor):
         made = item
-    elif isinstance(item, (bool, Sequence)) and not isinstance(item, (str, bytes)) or hasattr(item, "__array__"):
+    elif isinstance(item, (bool, list, tuple, range)) or hasattr(item, "__array__"):
         made = _ops_data.tensor(item)
         if isinstance(item, Sequence) and made.numel() == 0:
             made = ops.cast(made, DType.int64)
@@ -149,7 +149,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | tuple[Tensor, 
 def repeat_interleave(
     input: Tensor, repeats: Tensor | int | None = None, dim: int | None = None, *, output_size: int | None = None
 ) -> Tensor:
-    """Each entry of axis `dim`, or each element, repeated on the spot. A vector alone repeats 0, 1, 2, ... that often."""
+    """Each entry of axis `dim`, or each element, repeated on the spot. A vector alone repeats its positions."""
     if repeats is None:
         input, repeats = ops.arange(0, len(input), 1, dtype=input.dtype, device=input.device), input
     return ops.repeat_interleave(input, repeats, dim, output_size)

@@ -46,9 +46,9 @@ TEST(every_dtype_combines) {
 
 /* In bf16 itself, adding 0.75 stalls at 256. */
 TEST(narrow_sums_are_rounded_once) {
-    wk_tensor *zeros = wk_zeros(WK_DIMS(2, 20), WK_BF16, NULL), *index = wk_ones(WK_DIMS(4096), WK_I64, NULL);
-    wk_tensor *rows = wk_index_add(zeros, 0, index, wk_full(WK_DIMS(4096, 20), wk_float(0.75), WK_BF16, NULL));
-    assert_values(wk_select(rows, 1, 19), 0, 3072);
+    wk_tensor *zeros = wk_zeros(WK_DIMS(2, 70), WK_BF16, NULL), *index = wk_ones(WK_DIMS(4096), WK_I64, NULL);
+    wk_tensor *rows = wk_index_add(zeros, 0, index, wk_full(WK_DIMS(4096, 70), wk_float(0.75), WK_BF16, NULL));
+    assert_values(wk_select(rows, 1, 69), 0, 3072);
     assert_values(wk_scatter_add(wk_select(zeros, 1, 0), 0, index, wk_float(0.75)), 0, 3072);
 }
 
@@ -200,7 +200,10 @@ static const void *index_and_differentiate(void *context) {
     return wk_backward(wk_add(wk_sum(y, WK_ALL_DIMS, false), count));
 }
 
+static const void *add_rows(void *rows) { return wk_index_add(rows, 0, wk_zeros(WK_DIMS(2), WK_I64, NULL), rows); }
+
 TEST(memory_may_run_out_anywhere) {
+    assert_true(sweep_faults(FAULT_ALLOCATE, add_rows, wk_ones(WK_DIMS(2, 100), WK_BF16, NULL)) > 3);
     assert_true(sweep_faults(FAULT_ALLOCATE, index_and_differentiate, sample(WK_DIMS(2, 2, 2), WK_F16, 1, 2, 1)) > 100);
 }
 

@@ -83,7 +83,9 @@ def random_subscripts(shape):
     count = random.randint(0, 3)
     while axis < len(shape) and random.random() < 0.9:
         size, span = shape[axis], 1
-        kind = random.choice("integer slice slice new tensor tensor mask scalar flag ellipsis".split())
+        kind = random.choice(
+            ["integer", "slice", "slice", "new", "tensor", "tensor", "mask", "scalar", "flag", "ellipsis"]
+        )
         if kind == "integer":
             key.append(random.randint(-size, size - 1))
         elif kind == "slice":
@@ -163,6 +165,18 @@ def test_gather_and_scatter_over_many_tasks(dtype):
         )
 
     repeat(case, 25)
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.int16])
+def test_adding_whole_rows(dtype):
+    def case():
+        shape = random.choice([(50, 3000), (700, 100), (3, 40000), (4, 90, 200), (9000, 70)])
+        dim = len(shape) - 2
+        index = torch.randint(shape[dim], (random.choice([1, 20, 150]),), dtype=torch.int32)
+        x, source = (torch.randn(*shape[:dim], rows, shape[-1]).mul(9).to(dtype) for rows in (shape[dim], len(index)))
+        return agree(lambda _, x, y, i: x.index_add(dim, i, y), [x, source], index, gradient=False)
+
+    repeat(case, 30)
 
 
 def test_padding():
@@ -245,7 +259,7 @@ def test_fold_and_unfold():
     repeat(case, 100)
 
 
-MODES = "nearest nearest-exact linear bilinear trilinear bicubic lanczos area inter-area".split()
+MODES = ["nearest", "nearest-exact", "linear", "bilinear", "trilinear", "bicubic", "lanczos", "area", "inter-area"]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -266,7 +280,10 @@ def test_interpolation(mode, dtype):
             options["scale_factor"] = [random.choice([0.3, 0.5, 0.77, 1.0, 1.5, 2.0, 2.7]) for _ in range(axes)]
             shape = [max(n, 4) for n in shape]
             # Where the size stays, or doubles, under another factor, PyTorch's kernels disagree among themselves.
-            if any(int(n * f) in (n, 2 * n) and f not in (1, 2) for n, f in zip(shape, options["scale_factor"])):
+            if any(
+                int(n * f) in (n, 2 * n) and f not in (1, 2)
+                for n, f in zip(shape, options["scale_factor"], strict=True)
+            ):
                 options["recompute_scale_factor"] = True
         x = (torch.rand(2, 3, *shape, dtype=torch.float64) * 256).to(dtype)
         return agree(

@@ -4,108 +4,23 @@
  * the other, `picked`, the index supplies the position along the axis. The walk is cut into tiles, and a tile into runs
  * that go along the axis or across it. A run across a broadcast index is one row, and moves as a whole.
  *
- * A scatter's tile spans the whole axis, so each element of its result is written by one task, in order. */
+ * Each element of a scatter's result is written by one task, in order: either a tile spans the whole axis, or the rows
+ * that go to one place are chained, and the tile that holds the first of them does them all. */
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/plan.h"
+#include "backend/cpu/spread.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include <stdatomic.h>
-#include <string.h>
 
 enum {
-    RUN_LENGTH = 1024,
-    SHORT_RUN = 8,          /* under this, a run costs more to set up than to do */
+    SHORT_RUN = 8, /* under this, a run costs more to set up than to do */
+    LONG_ROW = 64,
     SCATTER_ROW = 256,      /* the narrowest strip of a row that is worth a task of its own */
     TASK_ELEMENTS = 32768,  /* some microseconds */
     ACCUMULATORS = 1 << 20, /* in one task's scratch space, unless a single column needs more */
 };
-
-/* ---- Runs ---- */
-
-/* Element j is at base[picks[j] * pick_stride + j * stride], where no picks stand for zeros. */
-typedef struct {
-    char *base;
-    const int64_t *picks;
-    int64_t pick_stride, stride;
-} spread;
-
-static inline int64_t place(spread s, int64_t j) { return (s.picks ? s.picks[j] * s.pick_stride : 0) + j * s.stride; }
-
-static inline bool is_row(spread s) { return !s.picks && s.stride == 1; }
-static inline bool picks_from_row(spread s) { return s.picks && s.pick_stride == 1 && s.stride == 0; }
-
-/* Inlined for each size, so that memcpy is one move and the tests of `picks` leave the loops. */
-static inline __attribute__((always_inline)) void move_sized(spread to, spread from, int64_t count, size_t size) {
-    if (picks_from_row(from) && is_row(to)) {
-#pragma GCC unroll 4
-        for (int64_t j = 0; j < count; j++) memcpy(to.base + j * size, from.base + from.picks[j] * size, size);
-    } else if (from.picks) {
-        for (int64_t j = 0; j < count; j++)
-            memcpy(to.base + j * to.stride * size, from.base + place(from, j) * size, size);
-    } else if (to.picks) {
-        for (int64_t j = 0; j < count; j++)
-            memcpy(to.base + place(to, j) * size, from.base + j * from.stride * size, size);
-    } else {
-        for (int64_t j = 0; j < count; j++)
-            memcpy(to.base + j * to.stride * size, from.base + j * from.stride * size, size);
-    }
-}
-
-/* At most one of the two has picks. */
-static void move(spread to, spread from, int64_t count, int size) {
-    if (is_row(to) && is_row(from)) memcpy(to.base, from.base, (size_t)count * size);
-    else if (size == 1) move_sized(to, from, count, 1);
-    else if (size == 2) move_sized(to, from, count, 2);
-    else if (size == 4) move_sized(to, from, count, 4);
-    else move_sized(to, from, count, 8);
-}
-
-/* Combines `from`, which has no picks, into `to`. Both hold one compute type. */
-typedef void combine_function(spread to, spread from, int64_t count);
-
-/* `value` is an expression of the old element `a` and the new one `b`. Rows go in blocks, which compile to vectors. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
-#define COMBINER(name, type, value)                                                                                    \
-    static inline type name##_one(type a, type b) { return (value); }                                                  \
-    static inline void name##_block(type *restrict to, const type *restrict from) {                                    \
-        for (int j = 0; j < 16; j++) to[j] = name##_one(to[j], from[j]);                                               \
-    }                                                                                                                  \
-    static void name(spread to, spread from, int64_t count) {                                                          \
-        type *out = (type *)to.base;                                                                                   \
-        const type *in = (const type *)from.base;                                                                      \
-        int64_t j = 0;                                                                                                 \
-        if (is_row(to) && is_row(from))                                                                                \
-            for (; j + 16 <= count; j += 16) name##_block(out + j, in + j);                                            \
-        if (picks_from_row(to) && is_row(from))                                                                        \
-            for (; j < count; j++) out[to.picks[j]] = name##_one(out[to.picks[j]], in[j]);                             \
-        for (; j < count; j++) out[place(to, j)] = name##_one(out[place(to, j)], in[j * from.stride]);                 \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-COMBINER(sum_f32, float, a + b)
-COMBINER(sum_f64, double, a + b)
-COMBINER(sum_wrapping, uint64_t, a + b)
-COMBINER(product_f32, float, (a * b))
-COMBINER(product_f64, double, (a * b))
-COMBINER(product_wrapping, uint64_t, (a * b))
-COMBINER(max_f32, float, b > a || b != b ? b : a)
-COMBINER(max_f64, double, b > a || b != b ? b : a)
-COMBINER(max_i64, int64_t, b > a ? b : a)
-COMBINER(max_u64, uint64_t, b > a ? b : a)
-COMBINER(min_f32, float, b < a || b != b ? b : a)
-COMBINER(min_f64, double, b < a || b != b ? b : a)
-COMBINER(min_i64, int64_t, b < a ? b : a)
-COMBINER(min_u64, uint64_t, b < a ? b : a)
-
-static combine_function *combine_function_for(combiner combine, wk_dtype compute) {
-    static combine_function *const table[][4] = {
-        [COMBINE_SUM] = {sum_f32, sum_f64, sum_wrapping, sum_wrapping},
-        [COMBINE_PRODUCT] = {product_f32, product_f64, product_wrapping, product_wrapping},
-        [COMBINE_MAX] = {max_f32, max_f64, max_i64, max_u64},
-        [COMBINE_MIN] = {min_f32, min_f64, min_i64, min_u64},
-    };
-    return table[combine][compute == WK_F32 ? 0 : compute == WK_F64 ? 1 : compute == WK_I64 ? 2 : 3];
-}
 
 /* ---- The walk ---- */
 
@@ -119,6 +34,12 @@ typedef struct {
     const int64_t *picks; /* one for each element, or one for all */
     int64_t pick_count, count;
 } run;
+
+/* A row's place among those with the same index. */
+typedef struct {
+    int64_t next; /* or 0 */
+    bool follows;
+} chain_link;
 
 typedef struct walk walk;
 typedef void run_action(walk *w, const run *r);
@@ -136,6 +57,7 @@ struct walk {
     run_action *passes[3]; /* each goes over a whole tile before the next */
     combine_function *combine;
     bool accumulates;
+    chain_link *chains; /* for each position along the axis, or NULL */
     atomic_bool faulty;
     int64_t bad_index;
 };
@@ -156,22 +78,27 @@ static void plan_loops(walk *w, int axis, const view *result) {
     if (smaller(w->along.size, w->across.size) < SHORT_RUN) w->runs_across = w->across.size > w->along.size;
 }
 
+/* How many of `size` things fit `times` times in `budget`, and at least one. */
+static int64_t fitting(int64_t size, int64_t times, int64_t budget) {
+    return larger(smaller(size, budget / larger(times, 1)), 1);
+}
+
 static void plan_tiles(walk *w, bool whole_axis) {
     if (whole_axis) {
+        int64_t strip = larger(fitting(w->across.size, w->along.size, TASK_ELEMENTS), w->runs_across ? SCATTER_ROW : 1);
+        if (w->accumulates) strip = fitting(strip, w->limit, ACCUMULATORS);
         w->tile_along = w->along.size;
-        w->tile_across = larger(TASK_ELEMENTS / w->along.size, w->runs_across ? SCATTER_ROW : 1);
-        if (w->accumulates) w->tile_across = smaller(w->tile_across, larger(ACCUMULATORS / w->limit, 1));
-        w->tile_across = divide_up(w->across.size, divide_up(w->across.size, w->tile_across)); /* even strips */
+        w->tile_across = fitting(w->across.size, 1, strip);
     } else if (w->runs_across) {
-        w->tile_across = smaller(w->across.size, TASK_ELEMENTS);
-        w->tile_along = smaller(w->along.size, TASK_ELEMENTS / w->tile_across);
+        w->tile_across = fitting(w->across.size, 1, TASK_ELEMENTS);
+        w->tile_along = fitting(w->along.size, w->tile_across, TASK_ELEMENTS);
     } else {
-        w->tile_along = smaller(w->along.size, TASK_ELEMENTS);
-        w->tile_across = smaller(w->across.size, TASK_ELEMENTS / w->tile_along);
+        w->tile_along = fitting(w->along.size, 1, TASK_ELEMENTS);
+        w->tile_across = fitting(w->across.size, w->tile_along, TASK_ELEMENTS);
     }
     w->tile_count = divide_up(w->along.size, w->tile_along) * divide_up(w->across.size, w->tile_across);
     for (int i = 0; i < w->outer_count; i++) w->tile_count *= w->outer[i].size;
-    w->tiles_per_task = larger(TASK_ELEMENTS / (w->tile_along * w->tile_across), 1);
+    w->tiles_per_task = fitting(w->tile_count, w->tile_along * w->tile_across, TASK_ELEMENTS);
 }
 
 /* A position is a loop's steps added up. */
@@ -207,7 +134,8 @@ static void walk_line(walk *w, loop start, const loop *line, run_action *action,
         r.picked =
             picked_spread((char *)view_data(w->picked) + at.picked * size, size, &r, w->pick_stride, line->picked);
         if (w->accumulates)
-            r.slots = picked_spread(slots + at.slot * slot_size, slot_size, &r, w->tile_across, line->slot);
+            r.slots =
+                picked_spread(slots + at.slot * slot_size, slot_size, &r, w->chains ? 0 : w->tile_across, line->slot);
         action(w, &r);
     }
 }
@@ -222,6 +150,18 @@ static loop tile_piece(const loop *whole, int64_t length, int64_t *tile, loop *a
     return piece;
 }
 
+/* Does the chains that start at `count` positions from `first`. `at` is at position 0. */
+static void walk_chains(walk *w, loop at, const loop *row, int64_t first, int64_t count, char *slots) {
+    for (int64_t head = first; head < first + count; head++) {
+        if (w->chains[head].follows) continue;
+        if (w->accumulates) walk_line(w, advanced(at, &w->along, head), row, w->passes[0], slots);
+        int64_t i = head;
+        do walk_line(w, advanced(at, &w->along, i), row, w->passes[w->accumulates], slots);
+        while ((i = w->chains[i].next) != 0);
+        if (w->accumulates) walk_line(w, advanced(at, &w->along, head), row, w->passes[2], slots);
+    }
+}
+
 static void walk_tiles(void *context, int64_t task, void *scratch) {
     walk *w = context;
     int64_t end = smaller((task + 1) * w->tiles_per_task, w->tile_count);
@@ -232,6 +172,11 @@ static void walk_tiles(void *context, int64_t task, void *scratch) {
         loop across = tile_piece(&w->across, w->tile_across, &tile, &at);
         for (int i = 0; i < w->outer_count; i++) tile_piece(&w->outer[i], 1, &tile, &at);
         at.slot = 0;
+        if (w->chains) {
+            int64_t first = number % divide_up(w->along.size, w->tile_along) * w->tile_along;
+            walk_chains(w, advanced(at, &along, -first), &across, first, along.size, scratch);
+            continue;
+        }
         const loop *line = w->runs_across ? &across : &along, *lines = w->runs_across ? &along : &across;
         for (int pass = 0; pass < 3 && w->passes[pass]; pass++)
             for (int64_t i = 0; i < lines->size; i++)
@@ -293,23 +238,16 @@ static bool indices_valid(const index_job *job, int64_t limit) {
 
 /* ---- Gathering and scattering ---- */
 
-static void take_run(walk *w, const run *r) { move(r->direct, r->picked, r->count, dtype_size(w->direct->dtype)); }
-static void put_run(walk *w, const run *r) { move(r->picked, r->direct, r->count, dtype_size(w->direct->dtype)); }
+static void take_run(walk *w, const run *r) {
+    move_spread(r->direct, r->picked, r->count, dtype_size(w->direct->dtype));
+}
+static void put_run(walk *w, const run *r) {
+    move_spread(r->picked, r->direct, r->count, dtype_size(w->direct->dtype));
+}
 static void combine_run(walk *w, const run *r) { w->combine(r->picked, r->direct, r->count); }
 
 /* A dtype that is not its own compute type is combined in accumulators, one for each element that the tile could touch.
  * Only those that it does touch are loaded and stored. */
-static void convert_spread(spread to, wk_dtype to_dtype, spread from, wk_dtype from_dtype, int64_t count) {
-    if (!to.picks) {
-        cpu_convert(to.base, to_dtype, to.stride, from.base, from_dtype, from.stride, count);
-        return;
-    }
-    uint64_t before[RUN_LENGTH], after[RUN_LENGTH];
-    move((spread){(char *)before, NULL, 0, 1}, from, count, dtype_size(from_dtype));
-    cpu_convert(after, to_dtype, 1, before, from_dtype, 1, count);
-    move(to, (spread){(char *)after, NULL, 0, 1}, count, dtype_size(to_dtype));
-}
-
 static void load_run(walk *w, const run *r) {
     convert_spread(r->slots, dtype_compute(w->direct->dtype), r->picked, w->direct->dtype, r->count);
 }
@@ -341,6 +279,27 @@ status cpu_gather(device *self, const index_job *job) {
     return STATUS_OK;
 }
 
+/* Chains pay where one vector of indices moves long rows, and the axis is not so long that a table of it costs more. */
+static bool suits_chains(const walk *w) {
+    bool vector = w->across.index == 0;
+    for (int i = 0; i < w->outer_count; i++) vector &= w->outer[i].index == 0;
+    return vector && w->runs_across && w->across.size >= LONG_ROW && w->limit <= view_count(w->index) / 8;
+}
+
+static bool make_chains(walk *w) {
+    int64_t *latest = memory_zeroed(w->limit, sizeof *latest); /* for each index, its latest position plus one */
+    w->chains = memory_zeroed(w->along.size, sizeof *w->chains);
+    bool made = latest && w->chains;
+    for (int64_t i = 0, space; made && i < w->along.size; i++) {
+        int64_t *seen = &latest[*load_picks(w, i * w->along.index, 1, 1, &space)];
+        if (*seen != 0) w->chains[*seen - 1].next = i;
+        w->chains[i].follows = *seen != 0;
+        *seen = i + 1;
+    }
+    memory_free(latest);
+    return made;
+}
+
 status cpu_scatter(device *self, const index_job *job) {
     (void)self;
     if (view_count(job->index) == 0) return STATUS_OK;
@@ -358,7 +317,10 @@ status cpu_scatter(device *self, const index_job *job) {
         w.passes[2] = store_run;
     }
     plan_loops(&w, job->axis, job->out);
-    plan_tiles(&w, true);
-    size_t scratch = w.accumulates ? (size_t)(w.limit * w.tile_across) * dtype_size(compute) : 0;
-    return parallel_run(task_count(&w), scratch, walk_tiles, &w) ? STATUS_OK : STATUS_NO_MEMORY;
+    bool chained = suits_chains(&w);
+    plan_tiles(&w, !chained);
+    size_t scratch = w.accumulates ? (size_t)((chained ? 1 : w.limit) * w.tile_across) * dtype_size(compute) : 0;
+    bool done = (!chained || make_chains(&w)) && parallel_run(task_count(&w), scratch, walk_tiles, &w);
+    memory_free(w.chains);
+    return done ? STATUS_OK : STATUS_NO_MEMORY;
 }
