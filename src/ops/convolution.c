@@ -126,7 +126,7 @@ static void compute(op_call *call, const convolution *c, const wk_tensor *const 
     wk_dims image_shape = shape_for(c, IMAGE);
     s.image =
         c->wanted == IMAGE ? blank_image(call, s.working, &image_shape, 2, w) : padded_image(given[IMAGE], w, NULL);
-    s.response = c->wanted == RESPONSE ? out : given[RESPONSE];
+    s.response = given[RESPONSE] ? given[RESPONSE] : out;
     const wk_tensor *weight = c->wanted == WEIGHT ? wk_zeros_like(out, s.working, NULL) : given[WEIGHT];
     s.weight = wk_reshape(weight, WK_DIMS(c->groups, c->features / c->groups, -1));
     s.bias = bias_over(given[BIAS], w->count + (c->wanted == RESPONSE));

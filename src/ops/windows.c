@@ -24,6 +24,7 @@ bool read_windows(op_call *call, windows *w, int count, const wk_dims *kernel, c
     static const char *const names[] = {"kernel_size", "stride", "dilation", "padding"};
     const wk_dims *given[] = {kernel, stride, dilation, padding};
     int64_t values[4][SPATIAL_AXES] = {{0}};
+    *w = (windows){count};
     for (int which = 0; which < 4; which++) {
         if (!read_per_axis(call, given[which], names[which], count, which < 3, values[which])) return false;
         for (int i = 0; i < count; i++)
@@ -31,7 +32,6 @@ bool read_windows(op_call *call, windows *w, int count, const wk_dims *kernel, c
                 return op_fail(call, WK_ERROR_LIMIT, "%s is %" PRId64 ", over the limit of %d", names[which],
                                values[which][i], INT32_MAX);
     }
-    *w = (windows){count};
     for (int i = 0; i < count; i++)
         w->axes[i] = (window_axis){0, values[0][i], values[1][i], values[2][i], values[3][i], values[3][i]};
     return true;
