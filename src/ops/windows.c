@@ -19,22 +19,25 @@ bool read_per_axis(op_call *call, const wk_dims *given, const char *name, int co
     return true;
 }
 
+static void read_bounded(op_call *call, const wk_dims *given, const char *name, int count, int64_t least,
+                         int64_t *values) {
+    if (!read_per_axis(call, given, name, count, least, values)) return;
+    for (int i = 0; i < count; i++)
+        if (values[i] > INT32_MAX)
+            op_fail(call, WK_ERROR_LIMIT, "%s is %" PRId64 ", over the limit of %d", name, values[i], INT32_MAX);
+}
+
 bool read_windows(op_call *call, windows *w, int count, const wk_dims *kernel, const wk_dims *stride,
                   const wk_dims *padding, const wk_dims *dilation) {
-    static const char *const names[] = {"kernel_size", "stride", "dilation", "padding"};
-    const wk_dims *given[] = {kernel, stride, dilation, padding};
-    int64_t values[4][SPATIAL_AXES] = {{0}};
-    *w = (windows){count};
-    for (int which = 0; which < 4; which++) {
-        if (!read_per_axis(call, given[which], names[which], count, which < 3, values[which])) return false;
-        for (int i = 0; i < count; i++)
-            if (values[which][i] > INT32_MAX)
-                return op_fail(call, WK_ERROR_LIMIT, "%s is %" PRId64 ", over the limit of %d", names[which],
-                               values[which][i], INT32_MAX);
-    }
-    for (int i = 0; i < count; i++)
-        w->axes[i] = (window_axis){0, values[0][i], values[1][i], values[2][i], values[3][i], values[3][i]};
-    return true;
+    int64_t kernels[] = {1, 1, 1}, strides[] = {1, 1, 1}, dilations[] = {1, 1, 1}, paddings[] = {0, 0, 0};
+    read_bounded(call, kernel, "kernel_size", count, 1, kernels);
+    read_bounded(call, stride, "stride", count, 1, strides);
+    read_bounded(call, dilation, "dilation", count, 1, dilations);
+    read_bounded(call, padding, "padding", count, 0, paddings);
+    w->count = count;
+    for (int i = 0; i < SPATIAL_AXES; i++)
+        w->axes[i] = (window_axis){0, kernels[i], strides[i], dilations[i], paddings[i], paddings[i]};
+    return op_ok(call, NULL);
 }
 
 bool place_windows(op_call *call, windows *w, const wk_dims *shape, bool overhang) {
@@ -230,7 +233,7 @@ wk_tensor *wk_col2im(const wk_tensor *input, wk_dims output_size, wk_dims kernel
         return op_refuse(&call, WK_ERROR_SHAPE,
                          "a column of %" PRId64 " is not a multiple of the kernel's %" PRId64 " elements",
                          size_of(input, -2), taps);
-    if (given % rows->places != 0 || given / rows->places != columns->places)
+    if (given != dims_count(&WK_DIMS(rows->places, columns->places)))
         return op_refuse(&call, WK_ERROR_SHAPE, "there are %" PRId64 " columns for %" PRId64 " by %" PRId64 " windows",
                          given, rows->places, columns->places);
     wk_tensor *parts = wk_unflatten(input, -2, WK_DIMS(-1, rows->kernel, columns->kernel));
