@@ -80,8 +80,8 @@ class Transformers:
         tokens, cache = [], None
         with self.torch.inference_mode():
             for _ in range(count):
-                result = self.model(self.torch.as_tensor(ids), past_key_values=cache, use_cache=True, logits_to_keep=1)
-                ids, cache = result.logits[:, -1].argmax(-1, keepdim=True), result.past_key_values
+                result = self.model(self.torch.as_tensor(ids), cache=cache, use_cache=True, logits_to_keep=1)
+                ids, cache = result.logits[:, -1].argmax(-1, keepdim=True), result.cache
                 tokens.append(int(ids))
         return tokens
 

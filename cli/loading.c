@@ -3,25 +3,30 @@
 #include "interrupt.h"
 #include "output.h"
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 24, LONGEST_SHOWN_NAME = 28 };
+enum { BAR_WIDTH = 24, LONGEST_SHOWN_NAME = 26 };
 
 typedef struct {
     bool on_terminal;
-    char file[256], shown[128]; /* the file in progress, and what the bar last said */
+    char file[256];   /* the one in progress */
+    int64_t drawn_at; /* when the bar was last drawn, in tenths of a second; 0 for never */
 } progress_display;
 
 static void draw_bar(progress_display *self, const wk_hub_progress *progress) {
-    char bar[BAR_WIDTH + 1] = {0}, line[sizeof self->shown];
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    int64_t now = 1 + (int64_t)time.tv_sec * 10 + time.tv_nsec / 100000000;
+    if (now == self->drawn_at) return;
+    self->drawn_at = now;
+
+    char bar[BAR_WIDTH + 1] = {0};
     double share = progress->total ? fmin((double)progress->done / (double)progress->total, 1) : 0;
     for (int i = 0; i < BAR_WIDTH; i++) bar[i] = i < (int)(share * BAR_WIDTH) ? '#' : '-';
-    snprintf(line, sizeof line, "[%s] %3d%% %.10s of %.10s", bar, (int)(share * 100), bytes_label(progress->done).text,
-             progress->total ? bytes_label(progress->total).text : "?");
-    if (strcmp(line, self->shown) == 0) return;
-    memcpy(self->shown, line, sizeof line);
-    fprintf(stderr, "\r\033[K%s ", line);
-    write_escaped(stderr, progress->file, strnlen(progress->file, LONGEST_SHOWN_NAME - 2), false);
+    fprintf(stderr, "\r\033[K[%s] %3d%% %s of %s ", bar, (int)(share * 100), bytes_label(progress->done).text,
+            progress->total ? bytes_label(progress->total).text : "?");
+    write_escaped(stderr, progress->file, strnlen(progress->file, LONGEST_SHOWN_NAME), false);
 }
 
 static bool show_progress(const wk_hub_progress *progress, void *user) {
@@ -44,7 +49,7 @@ wk_text *find_model(const char *name) {
     catch_interrupt(NULL);
     wk_text *folder = wk_hub_resolve(name, &options);
     stop_catching_interrupt();
-    if (*display.shown) fputs("\r\033[K", stderr);
+    if (display.drawn_at) fputs("\r\033[K", stderr);
     return was_interrupted() && !wk_failed(folder) ? wk_fail(WK_ERROR_CANCELLED, "hub", "interrupted") : folder;
 }
 
