@@ -22,15 +22,20 @@ void *sampling_check(sampling settings, const char *op) {
 
 bool sampler_init(sampler *self, sampling settings, int64_t vocabulary) {
     size_t count = (size_t)vocabulary;
-    *self = (sampler){settings, vocabulary, memory_zeroed(count, sizeof(float)), memory_zeroed(count, sizeof(float)),
-                      memory_zeroed(count, sizeof(bool))};
-    return self->logits && self->weights && self->seen;
+    *self = (sampler){settings,
+                      vocabulary,
+                      memory_zeroed(count, sizeof(float)),
+                      memory_zeroed(count, sizeof(float)),
+                      memory_zeroed(count, sizeof(bool)),
+                      memory_zeroed(count, sizeof(int32_t))};
+    return self->logits && self->weights && self->seen && self->candidates;
 }
 
 void sampler_free(sampler *self) {
     memory_free(self->logits);
     memory_free(self->weights);
     memory_free(self->seen);
+    memory_free(self->candidates);
 }
 
 static void penalize(sampler *self) {
@@ -64,21 +69,30 @@ static uint32_t rank_of(float logit) {
 }
 
 /* The highest rank whose tokens, with all those above, weigh at least `*needed`; that is left as the share which falls
- * to the tokens of this rank. Each pass over the vocabulary settles one byte of it. */
+ * to the tokens of this rank. Each round settles one byte of it, and keeps only the tokens that agree. The loops
+ * that keep tokens have no branch, which would be mispredicted half the time. */
 static uint32_t find_cut(const sampler *self, double *needed) {
-    uint32_t cut = 0, settled = 0;
+    int32_t *candidates = self->candidates, count = 0;
+    for (int32_t id = 0; id < self->count; id++) {
+        candidates[count] = id;
+        count += self->weights[id] > 0;
+    }
+    uint32_t cut = 0;
     for (int shift = 24; shift >= 0; shift -= 8) {
         double mass[256] = {0};
-        for (int64_t i = 0; i < self->count; i++) {
-            uint32_t rank = rank_of(self->logits[i]);
-            if ((rank & settled) == cut) mass[rank >> shift & 255] += self->weights[i];
-        }
+        for (int32_t i = 0; i < count; i++)
+            mass[rank_of(self->logits[candidates[i]]) >> shift & 255] += self->weights[candidates[i]];
         /* Rounding may leave the sum just short, so the search stops at the lowest byte that has any weight. */
         uint32_t lowest = 0, byte = 255;
         while (lowest < 255 && mass[lowest] == 0) lowest++;
         for (; byte > lowest && (mass[byte] == 0 || mass[byte] < *needed); byte--) *needed -= mass[byte];
         cut |= byte << shift;
-        settled |= 255U << shift;
+        int32_t kept = 0;
+        for (int32_t i = 0; i < count; i++) {
+            int32_t id = candidates[kept] = candidates[i];
+            kept += (rank_of(self->logits[id]) >> shift & 255) == byte;
+        }
+        count = kept;
     }
     return cut;
 }

@@ -17,9 +17,10 @@ void *sampling_check(sampling settings, const char *op);
 typedef struct {
     sampling settings;
     int64_t count;
-    float *logits;  /* filled by the caller before each choice */
-    float *weights; /* after a choice at a temperature above 0: each token's probability, times one constant */
-    bool *seen;     /* set by the caller for the tokens that the repetition penalty applies to */
+    float *logits;       /* filled by the caller before each choice */
+    float *weights;      /* after a choice at a temperature above 0: each token's probability, times one constant */
+    bool *seen;          /* set by the caller for the tokens that the repetition penalty applies to */
+    int32_t *candidates; /* scratch space */
 } sampler;
 
 /* False if out of memory; sampler_free is due either way. */
