@@ -11,6 +11,7 @@ from math import pi as pi
 from . import autograd as autograd
 from . import linalg as linalg
 from . import nn as nn
+from . import optim as optim
 from . import utils as utils
 from ._errors import ArgumentError as ArgumentError
 from ._errors import ArgumentTypeError as ArgumentTypeError

@@ -20,7 +20,7 @@
 _Noreturn void fail_at(const char *file, int line, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Defines a test, which runs inside a scope and must leave no handle behind. List it in main with CASE. */
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define TEST(name) static void name(void **cmocka_state __attribute__((unused)))
 #define CASE(name) cmocka_unit_test_setup_teardown(name, test_setup, test_teardown)
 int test_setup(void **state);
 int test_teardown(void **state);

@@ -1,3 +1,4 @@
 """Neural networks. So far Python has their functions only."""
 
 from . import functional as functional
+from . import utils as utils
