@@ -19,6 +19,8 @@ enum {
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     PANEL_COLUMNS = TILE_VECTORS * WORD_LANES,
+    /* Steps that are summed in one chain. Each rounds at the size of the sum so far, so a long chain loses digits. */
+    CHAIN_STEPS = 128,
 };
 
 /* Fetches the next panel's source from memory behind the arithmetic: `pace` bytes at each step, since a burst would
@@ -65,29 +67,35 @@ TILE_TARGET SPECIALIZED void multiply_step(words sums[TILE_ROWS][TILE_VECTORS], 
 
 TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, prefetcher *ahead, int64_t first_row, int rows,
                                            int vectors) {
-    words sums[TILE_ROWS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (words){0}; }
-    const char *a = (const char *)p->a + first_row * p->a_row_stride, *b = p->b;
-    for (int64_t left = p->steps; left > 0;) {
-        /* With no run left, one line is asked for again and again, which costs nothing. */
-        int64_t steps = left, pace = 0;
-        const char *wanted = b;
-        if (ahead->runs.count > 0) {
-            steps = smaller(left, ahead->steps_per_run);
-            pace = ahead->pace;
-            wanted = ahead->runs.first;
-            if (--ahead->runs.count > 0) ahead->runs.first += ahead->runs.pitch;
-        }
-        for (left -= steps; steps > 0; steps--, a += p->a_step_stride, b += p->b_stride, wanted += pace) {
-            __builtin_prefetch(wanted, 0, 2);
-            multiply_step(sums, a, p->a_row_stride, b, rows, vectors);
-        }
-    }
+    const char *a = (const char *)p->a + first_row * p->a_row_stride, *b = p->b, *addend = p->addend, *wanted = b;
+    int64_t addend_stride = p->addend_stride, left = p->steps, run_left = 0, pace = 0;
     int64_t last_bytes = p->columns * (int64_t)sizeof(word) - (vectors - 1) * VECTOR_BYTES;
-    UNROLLED for (int i = 0; i < rows; i++) {
-        const char *addend = p->addend ? (const char *)p->addend + (first_row + i) * p->addend_stride : NULL;
-        finish_row((char *)p->out + (first_row + i) * p->out_stride, addend, sums[i], vectors, last_bytes);
-    }
+    do {
+        words sums[TILE_ROWS][TILE_VECTORS];
+        UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (words){0}; }
+        for (int64_t chain = smaller(left, CHAIN_STEPS); chain > 0;) {
+            if (run_left == 0) {
+                /* With no run left, one line is asked for again and again, which costs nothing. */
+                run_left = left, pace = 0, wanted = b;
+                if (ahead->runs.count > 0) {
+                    run_left = ahead->steps_per_run, pace = ahead->pace, wanted = ahead->runs.first;
+                    if (--ahead->runs.count > 0) ahead->runs.first += ahead->runs.pitch;
+                }
+            }
+            int64_t steps = smaller(chain, run_left);
+            chain -= steps, run_left -= steps, left -= steps;
+            for (; steps > 0; steps--, a += p->a_step_stride, b += p->b_stride, wanted += pace) {
+                __builtin_prefetch(wanted, 0, 2);
+                multiply_step(sums, a, p->a_row_stride, b, rows, vectors);
+            }
+        }
+        UNROLLED for (int i = 0; i < rows; i++) {
+            finish_row((char *)p->out + (first_row + i) * p->out_stride,
+                       addend ? addend + (first_row + i) * addend_stride : NULL, sums[i], vectors, last_bytes);
+        }
+        addend = p->out;
+        addend_stride = p->out_stride;
+    } while (left > 0);
 }
 
 TILE_TARGET SPECIALIZED void multiply_tiles(const panel_product *p, prefetcher *ahead, int vectors) {
