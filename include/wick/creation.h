@@ -68,7 +68,8 @@ WK_API wk_tensor *wk_clone(const wk_tensor *input);
 WK_API wk_tensor *wk_contiguous(const wk_tensor *input);
 
 /** Writes `src`, broadcast, converted and moved as needed, over the input's elements. Like every call that writes in
- * place, it refuses a read-only input and one whose elements share memory (a broadcast view). */
+ * place, it refuses a read-only input; and like all but wk_fill_ and wk_zero_, one whose elements share memory (a
+ * broadcast view). */
 WK_API WK_MUST_USE wk_error *wk_copy_(wk_tensor *input, const wk_tensor *src);
 
 WK_END_DECLARATIONS

@@ -2,7 +2,8 @@
  *
  * An index tensor may have any integer dtype; only a bool tensor is a mask. An index out of range is an error that
  * leaves the target of a write unchanged. Of several writes to one element the last wins, and several additions to an
- * f16, bf16 or f8 element are summed in f32 and rounded once. A name that ends in _ writes over its input. */
+ * f16, bf16 or f8 element are summed in f32 and rounded once. As in PyTorch, a write that loses still gets the
+ * element's gradient. A name that ends in _ writes over its input. */
 #pragma once
 #include <wick/tensor.h>
 

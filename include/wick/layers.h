@@ -18,7 +18,7 @@ WK_API wk_tensor *wk_embedding(const wk_tensor *input, const wk_tensor *weight, 
 
 /** wk_embedding with PyTorch's rarer arguments. Unless `max_norm` is NaN, each named row whose `norm_type`-norm exceeds
  * it is first scaled down to it, in the weight itself. With `scale_grad_by_freq`, a row's gradient is divided by how
- * often the input names it.
+ * often the input names it. Refuses a `max_norm` for a weight that is not a float.
  * Defaults: padding_idx=None, max_norm=None, norm_type=2.0, scale_grad_by_freq=False */
 WK_API wk_tensor *wk_embedding_with(const wk_tensor *input, wk_tensor *weight, int64_t padding_idx, double max_norm,
                                     double norm_type, bool scale_grad_by_freq);

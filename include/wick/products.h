@@ -40,6 +40,7 @@ WK_API wk_tensor *wk_trace(const wk_tensor *input);
 WK_API wk_tensor *wk_einsum(const char *equation, const wk_list *operands);
 
 /** The cross product along axis `dim`, which has size 3 in both. The other axes broadcast; the ranks must be equal.
+ * The dtypes promote as in an elementwise operation, and bools are refused.
  * Defaults: dim=-1 */
 WK_API wk_tensor *wk_cross(const wk_tensor *input, const wk_tensor *other, int dim);
 

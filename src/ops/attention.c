@@ -82,8 +82,9 @@ static wk_tensor *for_each_query_head(const attention *a, const wk_tensor *t) {
 
 static wk_tensor *masked(const op_call *call, const attention *a, wk_tensor *scores) {
     const wk_tensor *mask = a->options.attn_mask, *hidden = wk_float(-INFINITY);
-    if (mask)
-        scores = dtype_of(mask) == WK_BOOL ? wk_where(mask, scores, hidden) : wk_add(scores, widened(mask, a->dtype));
+    /* A bool mask is added too, as in the kernel and in PyTorch, so that a NaN behind it shows in all three alike. */
+    if (mask && dtype_of(mask) == WK_BOOL) mask = wk_where(mask, wk_float(0), hidden);
+    if (mask) scores = wk_add(scores, widened(mask, a->dtype));
     if (a->options.causal == WK_CAUSAL_NONE) return scores;
     int64_t queries = size_of(a->query, -2), keys = size_of(a->key, -2);
     wk_tensor *all = wk_ones(WK_DIMS(queries, keys), WK_BOOL, device_handle(call->device));

@@ -195,6 +195,7 @@ static const elementwise masked_fill_op = {
     {[0] = {unfilled_gradient, USES_B | AS_SAVED}, [2] = {fill_value_gradient, USES_B | AS_SAVED}},
     {"input", "mask", "value"},
     .unpromoted = USES_B | USES_C,
+    .lone = USES_C,
     .prepare = check_masked_fill};
 wk_tensor *wk_masked_fill(const wk_tensor *input, const wk_tensor *mask, const wk_tensor *value) {
     return APPLY("masked_fill", masked_fill_op, {input, mask, value});

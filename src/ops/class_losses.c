@@ -37,6 +37,12 @@ static bool begin_classes(op_call *call, const char *name, const wk_tensor *inpu
     return true;
 }
 
+wk_tensor *loss_counted(const wk_tensor *target, int64_t ignore_index) {
+    /* Compared in a narrower or an unsigned dtype, ignore_index would wrap and match a class. */
+    if (wk_dtype_of(target) != WK_U64) return wk_ne(wk_cast(target, WK_I64), wk_int(ignore_index));
+    return ignore_index < 0 ? wk_ones_like(target, WK_BOOL, NULL) : wk_ne(target, wk_int(ignore_index));
+}
+
 /* `t` with each class's entries times its weight. */
 static const wk_tensor *by_class_weight(const wk_tensor *t, const classification *c) {
     const wk_tensor *weight = c->options.weight;
@@ -63,8 +69,8 @@ static wk_tensor *loss_of_class_numbers(op_call *call, const wk_tensor *logs, co
                                         const classification *c) {
     if (!op_ok(call, logs) || !check_class_numbers(call, logs, target, c)) return op_end(call, NULL);
     const wk_cross_entropy_options *o = &c->options;
-    target = wk_cast(rank_of(logs) == 1 ? wk_reshape(target, WK_NO_DIMS) : target, WK_I64);
-    wk_tensor *counted = wk_ne(target, wk_int(o->ignore_index)), *classes = only_where(counted, target);
+    if (rank_of(logs) == 1) target = wk_reshape(target, WK_NO_DIMS);
+    wk_tensor *counted = loss_counted(target, o->ignore_index), *classes = only_where(counted, target);
 
     wk_tensor *picked = wk_squeeze(wk_gather(logs, c->axis, wk_unsqueeze(classes, c->axis)), WK_DIMS(c->axis));
     wk_tensor *weights = wk_cast(counted, dtype_of(logs));
@@ -114,5 +120,9 @@ wk_tensor *wk_cross_entropy(const wk_tensor *input, const wk_tensor *target, con
     wk_tensor *logs = wk_log_softmax(widened(input, c.dtype), c.axis);
     wk_dims own = wk_shape_of(input), theirs = wk_shape_of(target);
     bool probabilities = dtype_is_float(dtype_of(target)) && dims_equal(&own, &theirs);
+    if (!probabilities && dims_equal(&own, &theirs) && (own.count > 1 || c.classes != 1))
+        return op_refuse(&call, WK_ERROR_DTYPE,
+                         "a target in the input's shape holds probabilities, which are floats; cast it: "
+                         "wk_cast(x, WK_F32)");
     return (probabilities ? loss_of_probabilities : loss_of_class_numbers)(&call, logs, target, &c);
 }

@@ -95,9 +95,12 @@ static bool join_operands(op_call *call, const elementwise *op, const wk_tensor 
         memcpy(shape->at, first->shape, sizeof shape->at);
         return true;
     }
-    const wk_tensor *promoting[MAP_INPUTS];
-    for (size_t i = 0; i < count; i++) promoting[i] = op->unpromoted >> i & 1 ? NULL : inputs[i];
-    return op_promote(call, promoting, count, dtype) && op_broadcast(call, inputs, count, shape);
+    const wk_tensor *promoting[MAP_INPUTS], *shaping[MAP_INPUTS];
+    for (size_t i = 0; i < count; i++) {
+        promoting[i] = op->unpromoted >> i & 1 ? NULL : inputs[i];
+        shaping[i] = op->lone >> i & 1 ? NULL : inputs[i];
+    }
+    return op_promote(call, promoting, count, dtype) && op_broadcast(call, shaping, count, shape);
 }
 
 static bool choose_dtypes(op_call *call, dtype_rule rule, wk_dtype promoted, evaluation *what) {

@@ -56,6 +56,7 @@ typedef struct {
     /* The rest is optional. */
     const char *operands[MAP_INPUTS]; /* their names in messages, if not "input", or "lhs" and "rhs" */
     unsigned unpromoted;              /* bit i: operand i has no say in the dtype */
+    unsigned lone;                    /* bit i: operand i is one value for all elements, and has no say in the shape */
 
     /* Runs once the dtype is known, to refuse the call or to change what is evaluated. */
     bool (*prepare)(op_call *call, evaluation *what);

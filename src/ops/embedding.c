@@ -42,6 +42,9 @@ wk_tensor *wk_embedding_with(const wk_tensor *input, wk_tensor *weight, int64_t 
     if (padding_idx != WK_NONE && (padding_idx < -count || padding_idx >= count))
         return op_refuse(&call, WK_ERROR_INDEX, "padding_idx %" PRId64 " is out of range for %" PRId64 " rows",
                          padding_idx, count);
+    if (!isnan(max_norm) && !dtype_is_float(dtype_of(weight)))
+        return op_refuse(&call, WK_ERROR_DTYPE, "max_norm cannot scale rows of %s; cast the weight: wk_cast(x, WK_F32)",
+                         dtype_name(dtype_of(weight)));
     if (!op_rank_fits(&call, rank_of(input) + 1)) return op_end(&call, NULL);
 
     op_pause_recording(&call);

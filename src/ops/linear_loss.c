@@ -150,9 +150,9 @@ static wk_tensor *loss_in_chunks(op_call *call, head h, const wk_cross_entropy_o
     wk_dims shape = wk_shape_of(h.target);
     int64_t rows = wk_numel(h.target), classes = size_of(h.weight, 0);
     const wk_device *where = device_handle(call->device);
-    wk_tensor *target = wk_cast(wk_flatten(h.target, 0, -1), WK_I64);
+    wk_tensor *target = wk_flatten(h.target, 0, -1);
     wk_tensor *counted = device_has_data(call->device)
-                             ? wk_flatten(wk_nonzero(wk_ne(target, wk_int(o->ignore_index))), 0, -1)
+                             ? wk_flatten(wk_nonzero(loss_counted(target, o->ignore_index)), 0, -1)
                              : wk_arange(NULL, wk_int(rows), NULL, WK_I64, where);
     h.input = widened(wk_index_select(rank_of(h.input) == 1 ? wk_unsqueeze(h.input, 0) : h.input, 0, counted), dtype);
     h.target = wk_index_select(target, 0, counted);

@@ -9,3 +9,6 @@ bool loss_check_reduction(op_call *call, wk_reduction reduction);
  * by the count. */
 wk_tensor *loss_end(op_call *call, const wk_tensor *losses, const wk_tensor *weights, wk_reduction reduction,
                     wk_dtype dtype);
+
+/* Bools: whether each class number is other than `ignore_index`. */
+wk_tensor *loss_counted(const wk_tensor *target, int64_t ignore_index);

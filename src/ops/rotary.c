@@ -14,10 +14,13 @@ static pairs pairs_of(const wk_tensor *t, bool interleaved) {
 /* The gradient of a rotation is the rotation back. */
 static void rotary_gradient(const backward *b) {
     bool interleaved = *(const bool *)b->attributes;
-    if (b->needs[0])
-        b->grads[0] = wk_rotary_embedding(b->grad, saved_input(b, 1), wk_neg(saved_input(b, 2)), interleaved);
-    if (!b->needs[1] && !b->needs[2]) return;
     wk_dtype dtype = wk_dtype_of(b->grad);
+    if (b->needs[0]) {
+        wk_tensor *sin = saved_input(b, 2);
+        if (!dtype_is_float(input_dtype(b, 2))) sin = widened(sin, dtype); /* an integer's negative may wrap */
+        b->grads[0] = wk_rotary_embedding(b->grad, saved_input(b, 1), wk_neg(sin), interleaved);
+    }
+    if (!b->needs[1] && !b->needs[2]) return;
     pairs g = pairs_of(widened(b->grad, dtype), interleaved),
           in = pairs_of(widened(saved_input(b, 0), dtype), interleaved);
     b->grads[1] = wk_add(wk_mul(g.x, in.x), wk_mul(g.y, in.y));
@@ -29,8 +32,11 @@ static wk_tensor *composed(const wk_tensor *input, const wk_tensor *cos, const w
     pairs in = pairs_of(widened(input, dtype), interleaved);
     cos = widened(cos, dtype);
     sin = widened(sin, dtype);
-    wk_list *both = WK_LIST(wk_sub(wk_mul(in.x, cos), wk_mul(in.y, sin)), wk_add(wk_mul(in.y, cos), wk_mul(in.x, sin)));
-    return wk_cast(interleaved ? wk_flatten(wk_stack(both, -1), -2, -1) : wk_cat(both, -1), dtype);
+    wk_tensor *x = wk_sub(wk_mul(in.x, cos), wk_mul(in.y, sin)), *y = wk_add(wk_mul(in.y, cos), wk_mul(in.x, sin));
+    if (!interleaved) return wk_cast(wk_cat(WK_LIST(x, y), -1), dtype);
+    /* Flat, since the input may have no axis to spare. */
+    wk_tensor *woven = wk_stack(WK_LIST(wk_flatten(x, 0, -1), wk_flatten(y, 0, -1)), -1);
+    return wk_cast(wk_reshape(woven, wk_shape_of(input)), dtype);
 }
 
 /* The result, or NULL if the kernel does not take these operands. */

@@ -174,6 +174,7 @@ wk_error *wk_scatter_add_(wk_tensor *input, int dim, const wk_tensor *index, con
 static wk_tensor *scatter_mean(const wk_tensor *input, scattering sum, const wk_tensor *index,
                                const wk_tensor *source) {
     wk_dtype dtype = wk_dtype_of(input), working = wk_dtype_is_float(dtype) ? dtype_working_float(dtype) : dtype;
+    if (dtype == WK_BOOL) working = WK_I64; /* a sum of bools is their or */
     wk_tensor *totals = scattered(wk_cast(input, working), sum, index, wk_cast(wk_cast(source, dtype), working));
     wk_dtype counter = dtype == WK_U64 ? WK_U64 : WK_I64;
     wk_tensor *counts = scattered(wk_ones_like(input, counter, NULL), sum, index, wk_int(1));

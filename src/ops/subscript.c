@@ -195,9 +195,10 @@ static bool add_positions(op_call *call, const selection *s, const int64_t *step
     for (int i = 0; i < s->pick_count; steps += pick_span(&s->picks[i++])) {
         const wk_tensor *index = s->picks[i].tensor;
         if (is_mask(index)) {
-            /* A write's result does not depend on how many a mask picks, so on meta one stands for any number. */
+            /* A write's result does not depend on how many a mask picks, so on meta one stands for any number
+             * that it could pick. */
             bool unknown = s->writes && !device_has_data(device_of(index));
-            terms[i] = unknown ? positions(call, 1) : mask_positions(call, index, steps);
+            terms[i] = unknown ? positions(call, count_of(index) > 0) : mask_positions(call, index, steps);
             l->count_unknown |= unknown;
         } else {
             index = wk_cast(on_device(call, index), WK_I64);
