@@ -46,7 +46,8 @@ bool complain(const arguments *given, const char *format, ...) {
     if (current.complaints++ >= SHOWN_FOR_EACH_ROW) return false;
     print_error("%s:%d: %s with", strrchr(current.row->file, '/') + 1, current.row->line, current.row->name);
     for (int i = 0; i < MOST_OPERANDS && given->dtypes[i]; i++)
-        print_error(" %s%s", wk_dtype_name(given->dtypes[i]), given->at[i] ? dims_text(wk_shape_of(given->at[i])).text : "");
+        print_error(" %s%s", wk_dtype_name(given->dtypes[i]),
+                    given->at[i] ? dims_text(wk_shape_of(given->at[i])).text : "");
     print_error("%s%s: ", current.attempt[0] ? ", " : "", current.attempt);
     va_list values;
     va_start(values, format);
@@ -90,7 +91,8 @@ bool expect_same_form(const arguments *given, const outcome *got, const outcome 
     for (int i = 0; i < got->count; i++) {
         wk_dtype own = wk_dtype_of(got->at[i]), other = wk_dtype_of(expected->at[i]);
         if (!expect_same_shape(given, i, got->at[i], expected->at[i])) return false;
-        if (own != other) return complain(given, "tensor %d is %s, not %s", i, wk_dtype_name(own), wk_dtype_name(other));
+        if (own != other)
+            return complain(given, "tensor %d is %s, not %s", i, wk_dtype_name(own), wk_dtype_name(other));
     }
     return true;
 }
@@ -187,7 +189,8 @@ bool expect_exact_rounded(const row *r, const arguments *given, const outcome *g
     for (int i = 0; i < got->count; i++) {
         wk_dtype dtype = wk_dtype_of(got->at[i]);
         if (!expect_same_shape(given, i, got->at[i], exact.at[i]) ||
-            !expect_between(given, i, got->at[i], rounded(r, exact.at[i], dtype, -1), rounded(r, exact.at[i], dtype, 1)))
+            !expect_between(given, i, got->at[i], rounded(r, exact.at[i], dtype, -1),
+                            rounded(r, exact.at[i], dtype, 1)))
             return false;
     }
     return true;

@@ -49,9 +49,17 @@ static wk_tensor *whole_values(const operand_form *form, wk_dtype dtype, uint64_
     return wk_floor(sample(form->shape, WK_F64, low, high, seed));
 }
 
+static wk_tensor *distinct_indices(const operand_form *form) {
+    wk_tensor *count = wk_int(wk_numel(wk_empty(form->shape, WK_U8, NULL)));
+    wk_tensor *in_order = wk_arange(NULL, count, NULL, WK_I64, NULL), *bound = wk_int(form->bound ? form->bound : 1);
+    return wk_reshape(wk_remainder(wk_bitwise_not(in_order), bound), form->shape);
+}
+
 static wk_tensor *values_for(const operand_form *form, wk_dtype dtype, uint64_t seed) {
+    if (form->kind == 'd') return distinct_indices(form);
     if (!wk_dtype_is_float(dtype)) return whole_values(form, dtype, seed);
     switch (form->kind) {
+    case 'b':
     case 'v': return sample(form->shape, WK_F64, -2.5, 2.5, seed);
     case 'p': return sample(form->shape, WK_F64, 0.5, 3, seed);
     case 'u': return sample(form->shape, WK_F64, 0.1, 0.9, seed);
@@ -88,7 +96,7 @@ arguments moved_to(arguments given, const wk_device *where) {
 arguments converted_to(const row *r, arguments given, wk_dtype dtype) {
     signature forms = signature_of(r, given.sizes);
     for (int i = 0; i < forms.count; i++) {
-        if (!is_data(&forms.at[i])) continue;
+        if (!is_data(&forms.at[i]) || (forms.at[i].kind == 'b' && given.dtypes[i] == WK_BOOL)) continue;
         given.dtypes[i] = dtype;
         if (given.at[i]) given.at[i] = wk_cast(given.at[i], dtype);
     }
@@ -98,7 +106,8 @@ arguments converted_to(const row *r, arguments given, wk_dtype dtype) {
 /* Whether to try operand `odd` in dtype `own`, among data of dtype `usual`. */
 static bool is_new_mix(const signature *forms, int odd, wk_dtype own, wk_dtype usual) {
     const operand_form *form = &forms->at[odd];
-    if (!is_data(form)) return usual == WK_F32 && form->kind != 'k' && (form->kind != 's' || own != WK_BOOL);
+    if (!is_data(form))
+        return usual == WK_F32 && form->kind != 'k' && (form->kind == 'm' || form->kind == 'i' || own != WK_BOOL);
     int before = 0, others = 0;
     for (int i = 0; i < forms->count; i++) {
         before += i < odd && is_data(&forms->at[i]);
@@ -140,7 +149,8 @@ wk_tensor *laid_out(const wk_tensor *t, layout how) {
         room.at[i] = how == TRANSPOSED ? shape.at[reversed.at[i]] : how == STEPPED ? 2 * shape.at[i] + 1 : shape.at[i];
     }
     wk_tensor *filler = wk_dtype_is_float(wk_dtype_of(t)) ? wk_float(NAN) : wk_int(99);
-    wk_tensor *memory = wk_full(WK_DIMS(wk_numel(wk_empty(room, WK_U8, NULL)) + 2), filler, wk_dtype_of(t), wk_device_of(t));
+    wk_tensor *memory =
+        wk_full(WK_DIMS(wk_numel(wk_empty(room, WK_U8, NULL)) + 2), filler, wk_dtype_of(t), wk_device_of(t));
     wk_tensor *target = wk_view(wk_slice(memory, 0, 1, -1, 1), room);
     if (how == TRANSPOSED) target = wk_permute(target, reversed);
     for (int i = 0; how == STEPPED && i < shape.count; i++) target = wk_slice(target, i, 1, INT64_MAX, 2);

@@ -11,6 +11,8 @@
  *     v  any       p  positive    u  between 0 and 1    g  above 1    w  small whole numbers
  *     m  a mask    iX  indices under X                  sX  the same as a subscript, where bools would be a mask
  *     k  a mask where other dtypes would mean something else
+ *     b  a float to add, or else a bool mask
+ *     dX the same as sX, but all different along the last axis
  *     t  no tensor, but the dtype argument DTYPE
  *
  * then ? if it may be NULL, then a colon and a character for each axis, ":AB" if there is none. An axis is a digit, or

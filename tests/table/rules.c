@@ -86,7 +86,17 @@ wk_dtype product(const wk_dtype *dtypes, int count) {
 
 wk_dtype float_product(const wk_dtype *dtypes, int count) { return or_f32(product(dtypes, count)); }
 
-wk_dtype rotated(const wk_dtype *dtypes, int count) { return product(dtypes, count) ? or_f32(dtypes[0]) : WK_AUTO; }
+wk_dtype first_or_f32(const wk_dtype *dtypes, int count) { return or_f32(first(dtypes, count)); }
+
+wk_dtype first_float(const wk_dtype *dtypes, int count) { return floats_only(dtypes, count) ? dtypes[0] : WK_AUTO; }
+
+wk_dtype product_of_floats(const wk_dtype *dtypes, int count) {
+    return floats_only(dtypes, count) ? product(dtypes, count) : WK_AUTO;
+}
+
+wk_dtype attended(const wk_dtype *dtypes, int count) {
+    return integral(dtypes + count - 1, 1) ? WK_AUTO : float_product(dtypes, count - 1);
+}
 
 wk_dtype squared(const wk_dtype *dtypes, int count) { return numeric(dtypes, count) ? dtypes[0] : WK_I64; }
 

@@ -68,3 +68,8 @@ outcome run_backward(const row *r, arguments given, runner *forward) {
     }
     return grads;
 }
+
+void for_each_form(const row *r, void (*check)(const row *r, runner *form)) {
+    check(r, run);
+    if (r->plain && r->in_place) check(r, run_on_copy);
+}

@@ -41,14 +41,16 @@ typedef wk_dtype dtype_rule(const wk_dtype *dtypes, int count);
 
 enum {
     ELEMENTWISE = 1 << 0,
-    RANDOM = 1 << 1,      /* the values depend on the dtype */
-    UNSET = 1 << 2,       /* the values mean nothing */
-    DATA_SHAPED = 1 << 3, /* the result's shape depends on the data, so "meta" refuses */
-    CONSTANT = 1 << 4,    /* the result is no function of the operands' values, and has no history */
-    BROADCASTS = 1 << 5,  /* the row's own call broadcasts implicitly */
-    ROUNDS = 1 << 6,      /* an integer result is the nearest that the dtype holds, not a wrapped one */
-    INVERTS = 1 << 7,     /* a bool result is the lowest bit of the integer one */
-    FLAT = 1 << 8, /* as in PyTorch the gradient is zero, although the result moves with the operands */
+    RANDOM = 1 << 1,              /* the values are drawn, and depend on the dtype */
+    UNSET = 1 << 2,               /* the values mean nothing */
+    DATA_SHAPED = 1 << 3,         /* the result's shape depends on the data, so "meta" refuses */
+    CONSTANT = 1 << 4,            /* the result does not depend on the operands' values, and has no history */
+    BROADCASTS = 1 << 5,          /* the row's own call broadcasts implicitly */
+    FILLS = 1 << 6,               /* in place, it takes a target whose elements share memory */
+    ROUNDS = 1 << 7,              /* an integer result is the nearest that the dtype holds, not a wrapped one */
+    INVERTS = 1 << 8,             /* a bool result is the lowest bit of the integer one */
+    WRAPS = 1 << 9,               /* as in PyTorch, a step on the way may overflow an integer dtype */
+    NOT_THE_DERIVATIVE = 1 << 10, /* PyTorch's gradient, which wick follows, is not the derivative here */
 };
 
 typedef struct {
@@ -80,10 +82,14 @@ typedef struct {
 
 signature signature_of(const row *r, extents sizes);
 
-static inline bool is_index(const operand_form *form) { return form->kind == 'i' || form->kind == 's'; }
+static inline bool is_index(const operand_form *form) {
+    return form->kind == 'i' || form->kind == 's' || form->kind == 'd';
+}
 
 /* Whether the operand's dtype counts in the row's rule. */
-static inline bool is_data(const operand_form *form) { return !is_index(form) && form->kind != 'm' && form->kind != 'k'; }
+static inline bool is_data(const operand_form *form) {
+    return !is_index(form) && form->kind != 'm' && form->kind != 'k';
+}
 
 const wk_device *device_under_test(void);
 
@@ -129,6 +135,9 @@ outcome run_in_place(const row *r, arguments *given);
 outcome run_on_copy(const row *r, arguments *given);
 
 typedef outcome runner(const row *r, arguments *given);
+
+/* Calls `check` with run and, for a row that has both forms, with run_on_copy. */
+void for_each_form(const row *r, void (*check)(const row *r, runner *form));
 
 /* Runs the call with each float operand as a leaf, then backward from fixed gradients. Gives each operand's gradient,
  * with NULL where there is none; or no entries, if no float went in or none came out. */

@@ -18,7 +18,7 @@ static wk_list *evaluate(const wk_list *inputs, void *user) {
 
 static void check_finite_differences(const row *r) {
     subject s = {r, make_arguments(r, WK_F64, small_extents)};
-    if (r->flags & FLAT || !wk_dtype_is_float(promised_dtype(r, &s.given))) return;
+    if (r->flags & (NOT_THE_DERIVATIVE | UNSET) || !wk_dtype_is_float(promised_dtype(r, &s.given))) return;
     signature forms = signature_of(r, small_extents);
     wk_list *inputs = wk_list_of(NULL, 0);
     bool any = false;
@@ -58,7 +58,7 @@ static void check_mix(const row *r, arguments *given) {
         else if (wk_dtype_of(grads.at[i]) != given->dtypes[i])
             complain(given, "the gradient of operand %d is %s", i, wk_dtype_name(wk_dtype_of(grads.at[i])));
         else if (!(r->flags & RANDOM))
-            expect_within(given, i, grads.at[i], exact.at[i],
+            expect_within(given, i, grads.at[i], wk_cast(exact.at[i], given->dtypes[i]),
                           largest_of(exact.at[i]) * (1e-5 + 2 * coarsest_epsilon(r, given)), 0);
     }
 }

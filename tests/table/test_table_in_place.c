@@ -16,8 +16,9 @@ static void check_write(const row *r, arguments *given) {
     outcome plain = run(r, &before), got = run_in_place(r, given), target = only(given->at[0]);
     bool fits = !plain.failure && dtype_category(wk_dtype_of(plain.at[0])) <= dtype_category(own);
     outcome expected = only(fits ? wk_cast(plain.at[0], own) : before.at[0]);
-    if (fits ? expect_answer(given, &got) : expect_error(r, given, &got, wk_error_kind_of(plain.failure)))
-        expect_identical(given, &target, &expected);
+    if (!(fits ? expect_answer(given, &got) : expect_error(r, given, &got, wk_error_kind_of(plain.failure)))) return;
+    /* A write rounds once, to the target's dtype, where the plain result was rounded twice to get there. */
+    (fits && wk_dtype_of(plain.at[0]) != own ? expect_close : expect_identical)(given, &target, &expected);
 }
 
 static void check_mix(const row *r, arguments *given) {
@@ -53,11 +54,13 @@ static void check_overlap(const row *r) {
     for (int which = 1; r->in_place && which < MOST_OPERANDS; which++) {
         for (int how = 0; how < 3 * (int)COUNT_OF(dtypes); how++) {
             arguments given = make_arguments(r, dtypes[how / 3], square);
-            if (wk_dim(given.at[which]) != 2 || wk_numel(given.at[which]) != 16 || given.dtypes[which] != given.dtypes[0])
+            if (wk_dim(given.at[which]) != 2 || wk_numel(given.at[which]) != 16 ||
+                given.dtypes[which] != given.dtypes[0])
                 continue;
             wk_tensor *memory = wk_flatten(wk_cat(WK_LIST(given.at[which], given.at[which]), 0), 0, -1);
             given.at[0] = wk_view(wk_narrow(memory, 0, 1, 16), WK_DIMS(4, 4));
-            given.at[which] = (wk_tensor *[]){given.at[0], wk_t(given.at[0]), wk_view(wk_narrow(memory, 0, 0, 16), WK_DIMS(4, 4))}[how % 3];
+            given.at[which] = (wk_tensor *[]){given.at[0], wk_t(given.at[0]),
+                                              wk_view(wk_narrow(memory, 0, 0, 16), WK_DIMS(4, 4))}[how % 3];
             trying("operand %d %s", which, (const char *[]){"the target", "its transpose", "its neighbor"}[how % 3]);
             check_write(r, &given);
         }
@@ -77,9 +80,10 @@ static void check_unwritable(const row *r) {
     bool is_float = usual.dtypes[0] == WK_F32;
     assert_ok(wk_requires_grad_(leaf, is_float));
 
-    wk_tensor *targets[] = {laid_out(usual.at[0], BROADCAST), wk_from_memory(data, wk_shape_of(leaf), usual.dtypes[0], &read_only),
-                            leaf, wk_slice(leaf, 0, 0, INT64_MAX, 1)};
-    for (int i = 0; i < (is_float ? 4 : 2); i++) {
+    wk_tensor *targets[] = {laid_out(usual.at[0], BROADCAST),
+                            wk_from_memory(data, wk_shape_of(leaf), usual.dtypes[0], &read_only), leaf,
+                            wk_slice(leaf, 0, 0, INT64_MAX, 1)};
+    for (int i = r->flags & FILLS ? 1 : 0; i < (is_float ? 4 : 2); i++) {
         trying("the target %s", (const char *[]){"broadcast", "read-only", "a leaf", "a view of a leaf"}[i]);
         arguments given = usual;
         given.at[0] = targets[i];

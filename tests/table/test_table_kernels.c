@@ -35,7 +35,25 @@ static void check_large(const row *r, wk_dtype dtype) {
         check_instruction_sets(r, &given, &alone);
 }
 
+/* Operands that are not contiguous take other kernels, and so does backward. */
+static void check_large_transposed(const row *r) {
+    arguments dense = make_arguments(r, usual_dtype(r), large_extents), given = dense;
+    if (r->flags & UNSET || !given.at[0]) return;
+    for (int i = 0; i < MOST_OPERANDS; i++)
+        if (given.at[i]) given.at[i] = laid_out(given.at[i], TRANSPOSED);
+    wk_set_threads(3);
+    outcome expected = run(r, &dense);
+    compare(r, &given, &expected, "transposed");
+    if (r->flags & ELEMENTWISE) return;
+    outcome together = run_backward(r, dense, run);
+    wk_set_threads(1);
+    outcome alone = run_backward(r, dense, run);
+    trying("the gradients, 3 threads against 1");
+    expect_identical(&dense, &together, &alone);
+}
+
 static void check_large_dtypes(const row *r) {
+    check_large_transposed(r);
     static const wk_dtype dtypes[] = {WK_F32, WK_BF16, WK_I32};
     for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
         wk_scope scope = wk_scope_begin();

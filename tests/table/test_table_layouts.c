@@ -91,7 +91,8 @@ static bool nearby_shape(wk_dims *shape, int number) {
     int axis = number / 4, rank = shape->count;
     if (axis < rank) {
         shape->at[axis] = (int64_t[]){0, 1, shape->at[axis] + 1, 0}[number % 4];
-        if (number % 4 == 3) memmove(&shape->at[axis], &shape->at[axis + 1], (size_t)(--shape->count - axis) * sizeof(int64_t));
+        if (number % 4 == 3)
+            memmove(&shape->at[axis], &shape->at[axis + 1], (size_t)(--shape->count - axis) * sizeof(int64_t));
         return true;
     }
     if (number - 4 * rank > 2) return false;

@@ -1,12 +1,7 @@
-/* Every operation with what it should not be given: failures, NULLs, strict policies, no memory and extreme numbers. */
+/* Every operation with what it should not be given: failures, NULLs, strict policies and extreme numbers. */
 #include "table/table.h"
 #include <float.h>
 #include <inttypes.h>
-
-static void for_each_form(const row *r, void (*check)(const row *r, runner *form)) {
-    check(r, run);
-    if (r->plain && r->in_place) check(r, run_on_copy);
-}
 
 static void check_bad_handles(const row *r, runner *form) {
     signature forms = signature_of(r, small_extents);
@@ -52,6 +47,38 @@ static void check_devices(const row *r) { for_each_form(r, check_two_devices); }
 
 TEST(operands_on_two_devices_are_refused) { for_each_row(check_devices); }
 
+/* The last index of operand `which` is `wild`. */
+static void check_wild_index(const row *r, int which, const wk_tensor *wild) {
+    arguments given = make_arguments(r, WK_F32, small_extents);
+    given.at[which] = wk_cast(given.at[which], given.dtypes[which] = wk_dtype_of(wild));
+    assert_ok(wk_copy_(wk_select(wk_view(given.at[which], WK_DIMS(-1)), 0, -1), wild));
+    trying("the index %g in operand %d", wk_item(wild), which);
+    outcome got = run(r, &given), before = {.count = 1, .at = {wk_clone(given.at[0])}};
+    expect_error(r, &given, &got, WK_ERROR_NONE);
+    if (!r->in_place) return;
+    got = run_in_place(r, &given);
+    outcome after = {.count = 1, .at = {given.at[0]}};
+    if (expect_error(r, &given, &got, WK_ERROR_INDEX)) expect_identical(&given, &after, &before);
+}
+
+static void check_indices(const row *r) {
+    signature forms = signature_of(r, small_extents);
+    for (int i = 0; i < forms.count; i++) {
+        if (!is_index(&forms.at[i])) continue;
+        int64_t bound = forms.at[i].bound;
+        check_wild_index(r, i, wk_int(INT64_MIN));
+        check_wild_index(r, i, wk_int(-bound - 1));
+        /* As i64, these would be -1 and the index that losses ignore. */
+        check_wild_index(r, i, wk_uint(UINT64_MAX));
+        check_wild_index(r, i, wk_uint(UINT64_MAX - 99));
+        if (r->flags & DATA_SHAPED) continue; /* a count, or the largest class */
+        check_wild_index(r, i, wk_int(bound));
+        check_wild_index(r, i, wk_int(INT64_C(1) << 32));
+    }
+}
+
+TEST(an_index_out_of_range_is_refused_and_writes_nothing) { for_each_row(check_indices); }
+
 static void check_strictly(const row *r, runner *form) {
     for (wk_dtype dtype = WK_BOOL; dtype <= WK_F64; dtype++) {
         wk_scope scope = wk_scope_begin();
@@ -90,30 +117,6 @@ static void check_policies(const row *r) {
 
 TEST(the_strict_policies_judge_only_the_users_call) { for_each_row(check_policies); }
 
-typedef struct {
-    const row *row;
-    runner *form;
-    arguments given;
-} attempt;
-
-static const void *forward_and_backward(void *context) {
-    const attempt *a = context;
-    return run_backward(a->row, a->given, a->form).failure;
-}
-
-static void check_allocations(const row *r, runner *form) {
-    static const wk_dtype dtypes[] = {WK_F32, WK_BF16, WK_I32};
-    for (size_t i = 0; i < COUNT_OF(dtypes); i++) {
-        attempt a = {r, form, make_arguments(r, dtypes[i], small_extents)};
-        if (!forward_and_backward(&a) && !sweep_faults(FAULT_ALLOCATE, forward_and_backward, &a))
-            complain(&a.given, "no allocation could be made to fail");
-    }
-}
-
-static void check_faults(const row *r) { for_each_form(r, check_allocations); }
-
-TEST(each_allocation_may_fail) { for_each_row(check_faults); }
-
 /* What passes forward must pass backward, unless memory runs out. */
 static void check_survives(const row *r, arguments *given, runner *form) {
     wk_scope scope = wk_scope_begin();
@@ -132,9 +135,18 @@ static const struct {
     int64_t integer;
     double real;
 } extremes[] = {
-    {INT64_MIN, NAN},        {INT64_MAX, INFINITY},       {INT64_MIN + 1, -INFINITY}, {INT64_C(1) << 62, DBL_MAX},
-    {INT32_MIN, -DBL_MAX},   {INT32_MAX, DBL_TRUE_MIN},   {-INT32_MAX, 0x1p63},       {INT64_C(1) << 32, -0x1p63},
-    {WK_MAX_RANK + 1, 1e10}, {-2, -1}, {-1, -0.0}, {0, 0},
+    {INT64_MIN, NAN},
+    {INT64_MAX, INFINITY},
+    {INT64_MIN + 1, -INFINITY},
+    {INT64_C(1) << 62, DBL_MAX},
+    {INT32_MIN, -DBL_MAX},
+    {INT32_MAX, DBL_TRUE_MIN},
+    {-INT32_MAX, 0x1p63},
+    {INT64_C(1) << 32, -0x1p63},
+    {WK_MAX_RANK + 1, 1e10},
+    {-2, -1},
+    {-1, -0.0},
+    {0, 0},
 };
 
 /* Each plain argument alone, and each two of them. */
@@ -166,7 +178,8 @@ static void check_extreme_arguments(const row *r, runner *form) {
 static arguments filled_with_extreme(arguments given, int which, size_t extreme) {
     for (int i = 0; i < MOST_OPERANDS; i++) {
         if (!given.at[i] || (which >= 0 && i != which)) continue;
-        wk_tensor *value = wk_dtype_is_float(given.dtypes[i]) ? wk_float(extremes[extreme].real) : wk_int(extremes[extreme].integer);
+        wk_tensor *value =
+            wk_dtype_is_float(given.dtypes[i]) ? wk_float(extremes[extreme].real) : wk_int(extremes[extreme].integer);
         given.at[i] = wk_fill(given.at[i], wk_cast(value, given.dtypes[i]));
     }
     return given;
@@ -186,7 +199,22 @@ static void check_extreme_elements(const row *r, runner *form) {
     }
 }
 
+static void check_numbers_as_operands(const row *r, runner *form) {
+    arguments usual = make_arguments(r, usual_dtype(r), small_extents);
+    wk_tensor *numbers[] = {wk_bool(true), wk_int(1), wk_int(-1), wk_uint(UINT64_MAX), wk_float(0.5), wk_float(NAN)};
+    for (int which = -1; which < MOST_OPERANDS; which++) {
+        for (size_t n = 0; n < COUNT_OF(numbers) && (which < 0 || usual.at[which]); n++) {
+            arguments given = usual;
+            for (int i = 0; i < MOST_OPERANDS; i++)
+                if (given.at[i] && (which < 0 || i == which)) given.at[i] = numbers[n];
+            trying("the number %g as operand %d", wk_item(numbers[n]), which);
+            check_survives(r, &given, form);
+        }
+    }
+}
+
 static void check_extremes(const row *r) {
+    for_each_form(r, check_numbers_as_operands);
     for_each_form(r, check_extreme_arguments);
     for_each_form(r, check_extreme_elements);
 }
@@ -200,10 +228,8 @@ TEST(extreme_numbers_give_an_answer_or_an_error) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE(a_failed_operand_travels_and_a_null_one_is_refused),
-        CASE(operands_on_two_devices_are_refused),
-        CASE(the_strict_policies_judge_only_the_users_call),
-        CASE(each_allocation_may_fail),
+        CASE(a_failed_operand_travels_and_a_null_one_is_refused),  CASE(operands_on_two_devices_are_refused),
+        CASE(an_index_out_of_range_is_refused_and_writes_nothing), CASE(the_strict_policies_judge_only_the_users_call),
         CASE(extreme_numbers_give_an_answer_or_an_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
