@@ -2,8 +2,8 @@
  *
  * Build the model first, then give these functions its weights. An adapted layer PATH adds B A x alpha / rank to its
  * result, with "PATH.lora_A.weight" (rank, in) and "PATH.lora_B.weight" (out, rank) among the weights. Those are f32,
- * or f64 in an f64 model; the layer's own weight stays as it is stored. Adding and loading must not run while another
- * thread computes with the weights. If either runs out of memory part of the way, build the model anew. */
+ * or f64 in an f64 model; the layer's own weight stays as it is stored. Adding, loading and merging must not run while
+ * another thread computes with the weights. If one runs out of memory part of the way, build the model anew. */
 #pragma once
 #include <wick/weights.h>
 
@@ -41,5 +41,10 @@ WK_API WK_MUST_USE wk_error *wk_lora_load(wk_weights *weights, const char *folde
  * adapter_config.json. `base_model` (or NULL) is the name under which PEFT will look for the model itself. Refuses
  * weights that have no adapters. */
 WK_API WK_MUST_USE wk_error *wk_lora_save(wk_weights *weights, const char *folder, const char *base_model);
+
+/** Adds each adapter into its layer's weight and removes it, so that the model computes the same at its old speed. A
+ * weight that is stored narrow or quantized is first widened to the weights' dtype; its file never changes. Refuses,
+ * with no change, weights that have no adapters, and an adapter on a tied weight, which would change two layers. */
+WK_API WK_MUST_USE wk_error *wk_lora_merge(wk_weights *weights);
 
 WK_END_DECLARATIONS

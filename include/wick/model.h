@@ -42,6 +42,22 @@ WK_API wk_weights *wk_model_weights(const wk_model *model);
 WK_API wk_tensor *wk_model_forward(const wk_model *model, const wk_tensor *input_ids, wk_cache *cache,
                                    int64_t logits_to_keep);
 
+/** The label of a position that takes no part in wk_model_loss, such as padding or a prompt. */
+enum { WK_NO_LABEL = -100 };
+
+/** The mean cross-entropy with which the model predicts each label from the ids before it, in f32 (f64 for an f64
+ * model). As in transformers, `labels` has the shape of `input_ids` and is not shifted, so its first column is never
+ * used; NULL stands for the ids themselves. Pad on the right, where no earlier position can see it. With no label at
+ * all the mean is NaN. The head runs on a chunk of positions at a time, so the logits never exist whole. Refuses what
+ * wk_model_forward does, and labels of another shape or outside the vocabulary. */
+WK_API wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_ids, const wk_tensor *labels);
+
+/** Writes a folder, made if need be, that wk_model_load and transformers load: model.safetensors with the weights that
+ * the model uses, the generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.
+ * The weights are written as `dtype`; WK_AUTO is the one that they all have, or else the model's. Refuses a model that
+ * has adapters: use wk_lora_save or wk_lora_merge. */
+WK_API WK_MUST_USE wk_error *wk_model_save(const wk_model *model, const char *folder, wk_dtype dtype);
+
 /** An empty cache of attention keys and values. It takes memory only as it grows. */
 WK_API wk_cache *wk_cache_new(void);
 

@@ -4,6 +4,7 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "models/settings.h"
+#include "nn/adapter.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -60,6 +61,17 @@ static void *check_weights(const wk_weights *weights) {
                 wk_dtype_name(dtype));
 }
 
+/* What PEFT's files need to know of the linear layers: which is the head, and what transformers calls the others. */
+static void describe_adapters(const model_object *self) {
+    const char *body = self->type->body;
+    size_t cursor = 0, length = strlen(body);
+    for (adapter *each; (each = adapter_next(self->weights, &cursor));) {
+        const char *name = adapter_name(each, self->weights);
+        each->is_head = strcmp(name, MODEL_HEAD) == 0;
+        if (!each->is_head && !(strncmp(name, body, length) == 0 && name[length] == '.')) each->lost_prefix = body;
+    }
+}
+
 static void *make_model(const wk_config *config, wk_weights *weights) {
     if (!config) return fail(WK_ERROR_ARGUMENT, "model_new", "config is NULL");
     if (is_failure(config)) return (void *)config;
@@ -74,10 +86,13 @@ static void *make_model(const wk_config *config, wk_weights *weights) {
     if (wk_failed(refusal)) return refusal;
     if (failure) return failure;
 
+    self->config = parts_hold(&self->held, wk_ref(config));
     self->weights = parts_hold(&self->held, wk_ref(weights));
     self->device = parts_hold(&self->held, wk_weights_device(weights));
     self->type->build(self->network, weights, &self->held);
-    return wk_failed(self->held.failure) ? self->held.failure : model;
+    if (wk_failed(self->held.failure)) return self->held.failure;
+    describe_adapters(self);
+    return model;
 }
 
 wk_model *wk_model_new(const wk_config *config, wk_weights *weights) {
@@ -116,17 +131,38 @@ wk_weights *wk_model_weights(const wk_model *model) {
     return self ? wk_ref(self->weights) : handle_check(model, &model_class, "model_weights", "model");
 }
 
-wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep) {
-    pass call = {cache, wk_cache_length(cache), keep, !cache && wk_weights_is_training(self->weights)};
+static wk_tensor *run_pass(const model_object *self, const wk_tensor *ids, const pass *call) {
     wk_scope scope = wk_scope_begin();
     wk_set_promotion(WK_ALLOW);
     wk_set_broadcasting(WK_ALLOW);
-    if (cache) wk_set_grad_enabled(false);
-    wk_tensor *logits =
-        wk_scope_return(scope, self->type->forward(self->network, wk_to_device(ids, self->device), &call));
+    if (call->cache) wk_set_grad_enabled(false);
+    return wk_scope_return(scope, self->type->forward(self->network, wk_to_device(ids, self->device), call));
+}
+
+wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep) {
+    pass call = {cache, wk_cache_length(cache), keep, !cache && wk_weights_is_training(self->weights)};
+    wk_tensor *logits = run_pass(self, ids, &call);
     /* The layers before the failure have already added to the cache. */
     if (cache && is_failure(logits)) wk_release(wk_cache_truncate(cache, call.start));
     return logits;
+}
+
+wk_tensor *model_hidden_states(const model_object *self, const wk_tensor *ids) {
+    pass call = {.keep = wk_size(ids, 1), .training = wk_weights_is_training(self->weights), .skips_head = true};
+    return run_pass(self, ids, &call);
+}
+
+void *model_check_ids(const model_object *self, const wk_tensor *ids, int64_t cached, const char *op) {
+    if (!ids) return fail(WK_ERROR_ARGUMENT, op, "input_ids is NULL");
+    if (is_failure(ids)) return wk_ref(ids);
+    int64_t count = wk_size(ids, 1);
+    if (wk_dim(ids) != 2 || count == 0)
+        return fail(WK_ERROR_SHAPE, op, "input_ids must be (batch, seq) with at least one position, not %s",
+                    dims_text(wk_shape_of(ids)).text);
+    if (count <= self->sizes.context - cached) return NULL;
+    return fail(WK_ERROR_LIMIT, op,
+                "%" PRId64 " cached and %" PRId64 " new positions are more than the model's context of %" PRId64,
+                cached, count, self->sizes.context);
 }
 
 wk_tensor *wk_model_forward(const wk_model *model, const wk_tensor *input_ids, wk_cache *cache,
@@ -134,19 +170,10 @@ wk_tensor *wk_model_forward(const wk_model *model, const wk_tensor *input_ids, w
     static const char op[] = "model_forward";
     void *failure = handle_check(model, &model_class, op, "model");
     if (failure) return failure;
-    if (!input_ids) return fail(WK_ERROR_ARGUMENT, op, "input_ids is NULL");
-    if (is_failure(input_ids)) return wk_ref(input_ids);
+    const model_object *self = handle_object(model);
+    if ((failure = model_check_ids(self, input_ids, wk_cache_length(cache), op))) return failure;
     if (is_failure(cache)) return (wk_tensor *)wk_ref(cache);
     if (logits_to_keep < 0) return fail(WK_ERROR_ARGUMENT, op, "logits_to_keep is negative: %" PRId64, logits_to_keep);
-
-    const model_object *self = handle_object(model);
-    int64_t count = wk_size(input_ids, 1), cached = wk_cache_length(cache);
-    if (wk_dim(input_ids) != 2 || count == 0)
-        return fail(WK_ERROR_SHAPE, op, "input_ids must be (batch, seq) with at least one position, not %s",
-                    dims_text(wk_shape_of(input_ids)).text);
-    if (count > self->sizes.context - cached)
-        return fail(WK_ERROR_LIMIT, op,
-                    "%" PRId64 " cached and %" PRId64 " new positions are more than the model's context of %" PRId64,
-                    cached, count, self->sizes.context);
+    int64_t count = wk_size(input_ids, 1);
     return model_run(self, input_ids, cache, logits_to_keep ? smaller(logits_to_keep, count) : count);
 }

@@ -4,6 +4,8 @@
 #include "models/architecture.h"
 #include "models/sampler.h"
 
+#define MODEL_HEAD "lm_head"
+
 enum { MOST_EOS_IDS = 256 };
 
 typedef struct {
@@ -12,6 +14,7 @@ typedef struct {
     void *network; /* the architecture's own struct */
     model_sizes sizes;
     parts held; /* owns the handles here and in the network */
+    wk_config *config;
     wk_weights *weights;
     wk_device *device;
     wk_text *folder; /* or NULL */
@@ -27,3 +30,9 @@ void model_read_eos_ids(model_object *self, const wk_config *config);
 
 /* wk_model_forward for arguments that are known to be sound, where a `keep` of 0 asks for no logits at all. */
 wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep);
+
+/* What the head would be given for these ids, with no cache: (batch, seq, hidden). */
+wk_tensor *model_hidden_states(const model_object *self, const wk_tensor *ids);
+
+/* NULL, or the failure of `op` for ids that are not (batch, seq) or do not fit after `cached` positions. */
+void *model_check_ids(const model_object *self, const wk_tensor *ids, int64_t cached, const char *op);

@@ -41,15 +41,19 @@ void *adapter_place(wk_weights *weights, int64_t in, int64_t out, bool transpose
     return weights_leave(&call, failure);
 }
 
+double adapter_scale(const adapter *self) {
+    const adapter_settings *s = &self->settings;
+    return s->alpha / (s->use_rslora ? sqrt((double)s->rank) : (double)s->rank);
+}
+
 wk_tensor *adapter_apply(const adapter *self, const wk_tensor *input, const wk_tensor *output, bool training) {
     const adapter_settings *s = &self->settings;
-    double scale = s->alpha / (s->use_rslora ? sqrt((double)s->rank) : (double)s->rank);
     wk_tensor *down = handle_share(self->down);
     if (is_failure(down)) return down;
     wk_tensor *x = wk_cast(input, wk_dtype_of(down));
     if (training && s->dropout > 0) x = wk_dropout(x, s->dropout, true);
     /* It is scaled where it is narrowest. */
-    x = wk_linear(wk_mul(wk_linear(x, down, NULL), wk_float(scale)), handle_share(self->up), NULL);
+    x = wk_linear(wk_mul(wk_linear(x, down, NULL), wk_float(adapter_scale(self))), handle_share(self->up), NULL);
     x = wk_add(output, x);
     return is_failure(x) ? x : wk_cast(x, wk_dtype_of(output));
 }

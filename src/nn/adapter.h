@@ -30,6 +30,9 @@ typedef struct {
 /* Finds or makes the place for the linear layer on these weights. It lasts as long as they do. */
 void *adapter_place(wk_weights *weights, int64_t in, int64_t out, bool transposed, const adapter **place);
 
+/* The factor of B A. */
+double adapter_scale(const adapter *self);
+
 /* `output` plus what the adapter, which is not empty, makes of `input`. */
 wk_tensor *adapter_apply(const adapter *self, const wk_tensor *input, const wk_tensor *output, bool training);
 
