@@ -14,6 +14,7 @@ typedef struct {
     int64_t start;   /* the position of the first id */
     int64_t keep;    /* how many of the last positions need logits; may be 0 */
     bool training;
+    bool skips_head; /* the result is what the head would be given */
 } pass;
 
 typedef struct {
@@ -25,8 +26,9 @@ typedef struct {
     model_sizes (*configure)(void *self, const wk_config *config);
     /* Makes the layers, only ever from settings that passed. It runs in a scope: what must last goes into `held`. */
     void (*build)(void *self, wk_weights *weights, parts *held);
-    /* From ids (batch, seq) to logits (batch, keep, vocabulary). It runs in a scope. */
+    /* From ids (batch, seq) to logits (batch, keep, vocabulary), by the linear layer "lm_head". It runs in a scope. */
     wk_tensor *(*forward)(const void *self, const wk_tensor *ids, const pass *call);
+    const char *body; /* transformers' prefix for all but the head */
 } architecture;
 
 extern const architecture llama_architecture, gpt2_architecture;

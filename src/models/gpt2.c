@@ -47,9 +47,9 @@ static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *ca
         wk_replace(&x, self_attention(m, b, x, call));
         wk_replace(&x, feed_forward(m, b, x, call));
     }
-    wk_tensor *logits = wk_forward(m->head, wk_forward(m->norm, kept_positions(x, call)));
+    wk_tensor *hidden = wk_forward(m->norm, kept_positions(x, call));
     wk_release(x);
-    return logits;
+    return call->skips_head ? hidden : wk_forward(m->head, hidden);
 }
 
 /* transformers also takes the names that other architectures use, and lets them win. */
@@ -115,6 +115,7 @@ static void build(void *self, wk_weights *weights, parts *held) {
     m->head = parts_hold(held, wk_nn_linear(wk_weights_sub(weights, "lm_head"), m->hidden, m->sizes.vocabulary, false));
 }
 
-const architecture gpt2_architecture = {
-    "gpt2", {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"}, sizeof(gpt2), sizeof(block), configure, build,
-    forward};
+const architecture gpt2_architecture = {"gpt2",       {"GPT2LMHeadModel", "GPT2DoubleHeadsModel", "GPT2Model"},
+                                        sizeof(gpt2), sizeof(block),
+                                        configure,    build,
+                                        forward,      "transformer"};

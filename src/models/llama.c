@@ -53,9 +53,9 @@ static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *ca
         wk_replace(&x, self_attention(m, b, x, r, call));
         wk_replace(&x, feed_forward(m, b, x));
     }
-    wk_tensor *logits = wk_forward(m->head, wk_forward(m->norm, kept_positions(x, call)));
+    wk_tensor *hidden = wk_forward(m->norm, kept_positions(x, call));
     wk_release(x);
-    return logits;
+    return call->skips_head ? hidden : wk_forward(m->head, hidden);
 }
 
 static model_sizes configure(void *self, const wk_config *config) {
@@ -119,6 +119,7 @@ static void build(void *self, wk_weights *weights, parts *held) {
     m->frequencies = parts_hold(held, rotary_frequencies(weights, m->head_width, m->theta));
 }
 
-const architecture llama_architecture = {
-    "llama", {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"}, sizeof(llama), sizeof(block), configure, build,
-    forward};
+const architecture llama_architecture = {"llama",       {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"},
+                                         sizeof(llama), sizeof(block),
+                                         configure,     build,
+                                         forward,       "model"};
