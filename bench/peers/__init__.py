@@ -1,0 +1,1 @@
+"""The contestants in the language model's cases."""

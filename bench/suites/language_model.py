@@ -1,0 +1,113 @@
+"""SmolLM2-135M from its BF16 weights"""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from ..case import BEST_PEER, WICK, Case, Measure, Unfit
+from ..machine import Outcome
+from ..peers.models import TRANSFORMERS, Transformers, bf16_gguf, model_folder
+from ..peers.programs import LLAMA_CPP, LlamaCpp, Program, Wick
+
+PROMPT = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
+CHECKED_TOKENS = 7
+WEIGHT_BYTES, LAYER_WEIGHTS = 269_030_016, 106_168_320
+LAYERS, HIDDEN, CACHE_BYTES_PER_TOKEN = 30, 576, 30 * 2 * 192 * 4
+ALLOWANCE = "the weights + 60 MB"
+LONG_CONTEXT, LONG_DECODE = 4096, 32
+
+
+def prefill_flops(tokens: int) -> float:
+    return 2 * tokens * (LAYER_WEIGHTS + LAYERS * HIDDEN * tokens)
+
+
+@cache
+def programs() -> dict[str, Program]:
+    both: dict[str, Program] = {WICK: Wick(model_folder()), LLAMA_CPP: LlamaCpp(bf16_gguf())}
+    ours, theirs = (program.run(PROMPT, CHECKED_TOKENS).answer for program in both.values())
+    if any(ours[key] != theirs[key] for key in ("prompt_ids", "output_ids")):
+        raise Unfit("wick and llama.cpp give different tokens")
+    return both
+
+
+@cache
+def everyone() -> dict[str, Program | Transformers]:
+    peers = {
+        f"{TRANSFORMERS} {name}": Transformers(dtype) for name, dtype in (("f32", "float32"), ("bf16", "bfloat16"))
+    }
+    answer = programs()[WICK].run(PROMPT, CHECKED_TOKENS).answer
+    if any(peer.greedy(answer["prompt_ids"], CHECKED_TOKENS) != answer["output_ids"] for peer in peers.values()):
+        raise Unfit("wick and transformers give different tokens")
+    return {**programs(), **peers}
+
+
+def each(contestants: Callable[[], dict[str, Any]], read: Callable[[Any], float]) -> Callable[[], dict[str, Measure]]:
+    return lambda: {name: partial(read, contestant) for name, contestant in contestants().items()}
+
+
+def short_prompt_memory() -> dict[str, Measure]:
+    return each(programs, lambda p: p.run(PROMPT, 1).peak_bytes)() | {ALLOWANCE: lambda: WEIGHT_BYTES + 60e6}
+
+
+@cache
+def long_run(program: Program) -> Outcome:
+    """Three cases share it. The text counts on, so that no model ends it early."""
+    outcome = program.run("".join(f" {number % 1000:03}" for number in range(LONG_CONTEXT // 4)), LONG_DECODE)
+    if (len(outcome.answer["prompt_ids"]), len(outcome.answer["output_ids"])) != (LONG_CONTEXT, LONG_DECODE):
+        raise Unfit("the long run has the wrong number of tokens")
+    return outcome
+
+
+def long_case(phase: str, name: str, tokens: int, **limits: Any) -> Case:
+    measures = each(programs, lambda p: tokens / long_run(p).answer[f"{phase}_tokens_per_second"])
+    return Case(name, measures, {LLAMA_CPP: 1}, tokens=tokens, most_rounds=1, **limits)
+
+
+def beside_a_busy_process() -> dict[str, Measure]:
+    alone = partial(programs()[WICK].decode_seconds, 64)
+
+    def disturbed() -> float:
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+            try:
+                return alone()
+            finally:
+                busy.kill()
+
+    return {WICK: disturbed, "wick alone": alone}
+
+
+CASES = [
+    Case(
+        "Decode 128 tokens",
+        each(everyone, lambda p: p.decode_seconds(128)),
+        {LLAMA_CPP: 1.5, TRANSFORMERS: 2.5},
+        traffic=128 * WEIGHT_BYTES,
+        tokens=128,
+        most_rounds=3,
+        headline=True,
+    ),
+    Case(
+        "Prefill 512 tokens",
+        each(everyone, lambda p: p.prefill_seconds(512)),
+        {BEST_PEER: 1.5, LLAMA_CPP: None, TRANSFORMERS: 1},
+        flops=prefill_flops(512),
+        tokens=512,
+        most_rounds=3,
+        headline=True,
+    ),
+    Case("Start to first token", each(programs, lambda p: p.run(PROMPT, 1).seconds), {LLAMA_CPP: 1}, headline=True),
+    Case("Peak memory for a short prompt", short_prompt_memory, {LLAMA_CPP: 1, ALLOWANCE: 1}, memory=True),
+    long_case("prefill", "Prefill 4,096 tokens", LONG_CONTEXT, flops=prefill_flops(LONG_CONTEXT)),
+    long_case(
+        "decode",
+        "Decode after 4,096 tokens",
+        LONG_DECODE,
+        traffic=LONG_DECODE * (WEIGHT_BYTES + LONG_CONTEXT * CACHE_BYTES_PER_TOKEN),
+    ),
+    Case("Peak memory at 4,096 tokens", each(programs, lambda p: long_run(p).peak_bytes), memory=True, most_rounds=1),
+    Case("Decode beside one busy process", beside_a_busy_process, {BEST_PEER: 0.4}, tokens=64, most_rounds=3),
+]
