@@ -64,16 +64,28 @@ wk_error *wk_cluster_agree(const wk_cluster *cluster, const void *outcome) {
     return op_end_error(&call, NULL);
 }
 
-/* Refuses a list that is not as long, in tensors and in bytes, on every rank: a transfer would hang or mix them up. */
+static uint64_t stirred(uint64_t state, int64_t value) {
+    state = (state ^ (uint64_t)value) * 0x9E3779B97F4A7C15U;
+    return state ^ state >> 32;
+}
+
+/* A hash of the list's dtypes and shapes, small enough to be summed exactly over a million ranks. */
+static double signature_of(const tensor_list *list) {
+    uint64_t state = 1;
+    for (size_t i = 0; i < list->count; i++) {
+        const view *v = &list->items[i]->view;
+        state = stirred(stirred(state, v->dtype), v->rank);
+        for (int axis = 0; axis < v->rank; axis++) state = stirred(state, v->shape[axis]);
+    }
+    return (double)(state >> 32);
+}
+
+/* Refuses a list that is not alike on every rank: a transfer would hang or mix its tensors up. */
 static bool check_alike(op_call *call, const wk_cluster *cluster, const wk_list *tensors) {
-    double own[2] = {(double)wk_list_count(tensors)};
-    for (size_t i = 0; op_ok(call, tensors) && i < wk_list_count(tensors); i++)
-        own[1] += (double)(view_count(&list_of(tensors)->items[i]->view) *
-                           dtype_size(list_of(tensors)->items[i]->view.dtype));
-    double sums[2] = {own[0], own[1]}, ranks = wk_cluster_size(cluster);
-    if (!cluster_sum_numbers(call, cluster, sums, COUNT_OF(sums))) return false;
-    if (sums[0] != own[0] * ranks || sums[1] != own[1] * ranks)
-        op_fail(call, WK_ERROR_SHAPE, "the ranks' tensors differ in number or size");
+    double own = op_ok(call, tensors) ? signature_of(list_of(tensors)) : 0, sum = own;
+    if (!cluster_sum_numbers(call, cluster, &sum, 1)) return false;
+    if (sum != own * wk_cluster_size(cluster))
+        op_fail(call, WK_ERROR_SHAPE, "the ranks' tensors differ in number, order, dtype or shape");
     return cluster_agree(call, cluster);
 }
 
