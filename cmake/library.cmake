@@ -7,7 +7,11 @@ set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
     list(APPEND instruction_sets avx2 avx512)
     target_compile_definitions(wick_flags INTERFACE WICK_X86_KERNELS)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+    list(APPEND instruction_sets neon)
+    target_compile_definitions(wick_flags INTERFACE WICK_ARM_KERNELS)
 endif()
+set(neon_flags -DWICK_NEON) # every 64-bit ARM has it, so only this tells its kernels from the portable ones
 set(avx2_flags -mavx2 -mfma -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 

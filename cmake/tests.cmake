@@ -43,3 +43,5 @@ foreach(folder examples bench tests/reference)
         set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
     endforeach()
 endforeach()
+
+include(cmake/emulated.cmake)

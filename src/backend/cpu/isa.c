@@ -6,12 +6,14 @@
 #include <string.h>
 #ifdef WICK_X86_KERNELS
 #include <cpuid.h>
+#elif defined(WICK_ARM_KERNELS) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 static _Atomic int chosen = -1;
 
 const char *cpu_isa_name(cpu_isa isa) {
-    static const char *const names[ISA_COUNT] = {"portable", "avx2", "avx512"};
+    static const char *const names[ISA_COUNT] = {"portable", "avx2", "avx512", "neon"};
     return names[isa];
 }
 
@@ -28,20 +30,45 @@ static cpu_isa best_isa(void) {
     bool wide = has_all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) && has_all(saved, SAVES_ZMM);
     return wide ? ISA_AVX512 : ISA_AVX2;
 }
-#else
-static cpu_isa best_isa(void) { return ISA_PORTABLE; }
-#endif
 
 bool cpu_isa_supported(cpu_isa isa) { return isa <= best_isa(); }
+
+bool cpu_has(cpu_extension extension) {
+    if (cpu_isa_in_use() != ISA_AVX512) return false;
+    if (extension == EXTENSION_AVX512_BF16) return __builtin_cpu_supports("avx512bf16");
+    return extension == EXTENSION_AVX512_VNNI && __builtin_cpu_supports("avx512vnni");
+}
+#else
+static cpu_isa best_isa(void) {
+#ifdef WICK_ARM_KERNELS
+    return ISA_NEON;
+#else
+    return ISA_PORTABLE;
+#endif
+}
+
+bool cpu_isa_supported(cpu_isa isa) { return isa == ISA_PORTABLE || isa == best_isa(); }
+
+bool cpu_has(cpu_extension extension) {
+    if (cpu_isa_in_use() != ISA_NEON || extension != EXTENSION_NEON_DOT) return false;
+#if defined(__ARM_FEATURE_DOTPROD) /* as on every Mac */
+    return true;
+#elif defined(HWCAP_ASIMDDP)
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    return false;
+#endif
+}
+#endif
 
 static cpu_isa choose(void) {
     cpu_isa best = best_isa();
     const char *forced = getenv("WICK_CPU");
     if (!forced || !*forced) return best;
-    for (int isa = 0; isa <= (int)best; isa++)
-        if (strcmp(forced, cpu_isa_name((cpu_isa)isa)) == 0) return (cpu_isa)isa;
-    log_warning_once("WICK_CPU=%s is ignored: this machine has portable%s%s", forced, best >= ISA_AVX2 ? ", avx2" : "",
-                     best >= ISA_AVX512 ? ", avx512" : "");
+    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++)
+        if (cpu_isa_supported(isa) && strcmp(forced, cpu_isa_name(isa)) == 0) return isa;
+    log_warning_once("WICK_CPU=%s is ignored: this machine has %s%s%s", forced,
+                     best == ISA_PORTABLE ? "" : "portable, ", best == ISA_AVX512 ? "avx2, " : "", cpu_isa_name(best));
     return best;
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 #include <stdbool.h>
 
-typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_COUNT } cpu_isa;
+typedef enum { ISA_PORTABLE, ISA_AVX2, ISA_AVX512, ISA_NEON, ISA_COUNT } cpu_isa;
 
 const char *cpu_isa_name(cpu_isa isa);
 
@@ -15,6 +15,12 @@ bool cpu_isa_supported(cpu_isa isa);
 
 /* The best supported one, or the one that WICK_CPU names. */
 cpu_isa cpu_isa_in_use(void);
+
+/* Instructions that some processors add to an instruction set. A kernel that uses them has a `target` attribute. */
+typedef enum { EXTENSION_AVX512_BF16, EXTENSION_AVX512_VNNI, EXTENSION_NEON_DOT } cpu_extension;
+
+/* Whether the processor has the extension, and its instruction set is the one in use. */
+bool cpu_has(cpu_extension extension);
 
 /* For tests: switches to a supported one while no operation runs. */
 void cpu_isa_use(cpu_isa isa);
@@ -27,6 +33,9 @@ void cpu_isa_use(cpu_isa isa);
 #define ISA_DECLARE(type, name) extern const type name##_portable, name##_avx2, name##_avx512
 #define ISA_PICK(name)                                                                                                 \
     ((const __typeof__(name##_portable) *[]){&name##_portable, &name##_avx2, &name##_avx512}[cpu_isa_in_use()])
+#elif defined(WICK_ARM_KERNELS)
+#define ISA_DECLARE(type, name) extern const type name##_portable, name##_neon
+#define ISA_PICK(name) (cpu_isa_in_use() == ISA_NEON ? &name##_neon : &name##_portable)
 #else
 #define ISA_DECLARE(type, name) extern const type name##_portable
 #define ISA_PICK(name) (&name##_portable)

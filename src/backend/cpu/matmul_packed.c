@@ -129,9 +129,7 @@ static const product_kernel *kernel_for(const product *p) {
     if (!dtype_is_float(p->out.dtype)) return ISA_PICK(product_integer);
     if (p->out.dtype == WK_F64) return ISA_PICK(product_f64);
 #ifdef WICK_X86_KERNELS
-    if (p->a.dtype == WK_BF16 && p->b.dtype == WK_BF16 && cpu_isa_in_use() == ISA_AVX512 &&
-        __builtin_cpu_supports("avx512bf16"))
-        return &product_bf16_avx512;
+    if (p->a.dtype == WK_BF16 && p->b.dtype == WK_BF16 && cpu_has(EXTENSION_AVX512_BF16)) return &product_bf16_avx512;
 #endif
     return ISA_PICK(product_f32);
 }

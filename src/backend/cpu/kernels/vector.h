@@ -36,6 +36,10 @@
 #define VECTOR_BYTES 32
 #define VECTOR_REGISTERS 16
 #define VECTOR_HEADER "vector_avx2.h"
+#elif defined(WICK_NEON)
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#define VECTOR_HEADER "vector_neon.h"
 #else
 #define VECTOR_BYTES 16
 #define VECTOR_REGISTERS 16
