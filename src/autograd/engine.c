@@ -3,6 +3,7 @@
 #include "autograd/engine.h"
 #include "base/failure.h"
 #include "base/memory.h"
+#include "base/profile.h"
 #include "base/thread_state.h"
 
 typedef struct {
@@ -210,7 +211,9 @@ static void *run_rule(engine *self, const visit *v) {
     }
     if (any && !failure) {
         backward b = {arrived[0], needs, grads, n->input_count, n->attributes, n, (const wk_tensor *const *)arrived};
+        if (profiling) profile_begin(&b, SPAN_GRADIENT, n->name);
         n->gradient(&b);
+        if (profiling) profile_end(&b, NULL);
         failure = send_to_inputs(self, n, &b, watches_nan);
     }
     block_free(grads, bytes);

@@ -2,7 +2,7 @@
  * while it holds a later one. */
 #pragma once
 
-typedef enum { LOCK_GRADIENTS, LOCK_LOG, LOCK_THREADS, LOCK_BLOCKS, LOCK_COUNT } process_lock;
+typedef enum { LOCK_GRADIENTS, LOCK_LOG, LOCK_THREADS, LOCK_BLOCKS, LOCK_PROFILE, LOCK_COUNT } process_lock;
 
 void lock_take(process_lock which);
 void lock_give(process_lock which);

@@ -4,6 +4,7 @@
 #include "base/locks.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/profile.h"
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,7 @@ static void forget_other_threads(void) {
 static void start_process(void) {
     have_exit_key = pthread_key_create(&exit_key, end_thread) == 0;
     pthread_atfork(NULL, NULL, forget_other_threads);
+    profile_start();
     const char *strict = getenv("WICK_STRICT");
     if (!strict || !*strict || strcmp(strict, "allow") == 0) return;
     if (strcmp(strict, "warn") == 0) starting_policy = WK_WARN;

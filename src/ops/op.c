@@ -1,6 +1,7 @@
 /* Beginning and ending a call, and wording its errors. */
 #include "ops/op.h"
 #include "base/log.h"
+#include "base/profile.h"
 #include "base/thread_state.h"
 #include "ops/history.h"
 #include <stdio.h>
@@ -158,6 +159,7 @@ bool op_begin(op_call *call, const char *name, const operand *operands, int coun
     /* Without its scope the call could not undo what it does to the modes. */
     if (!call->scope.id) call->failure = fail_out_of_memory();
     else if (call->outermost) modes->call = call;
+    if (profiling) profile_begin(call, call->outermost ? SPAN_CALL : SPAN_STEP, name);
 
     bool sound = true;
     for (int i = 0; i < count; i++) {
@@ -215,8 +217,22 @@ static void check_for_nan(op_call *call, const void *result) {
     if (found) op_fail(call, WK_ERROR_AUTOGRAD, "made a NaN out of operands with none");
 }
 
+static void describe_for_trace(const void *call, buffer *text) {
+    description operands = {.count = 0};
+    describe(call, &operands);
+    *text = operands.text;
+}
+
+/* Waits for the device, or the call's time would be only that of queueing its kernels. */
+static __attribute__((noinline)) void end_profiled(op_call *call) {
+    device *where = call->device;
+    if (where->backend->synchronize) op_status(call, where->backend->synchronize(where));
+    profile_end(call, &(span_facts){describe_for_trace, where->name, where->in_use});
+}
+
 void *op_end(op_call *call, const void *result) {
     if (call->watches_nan && !call->failure) check_for_nan(call, result);
+    if (profiling) end_profiled(call);
     return (wk_scope_return)(call->scope, call->failure ? call->failure : result);
 }
 
@@ -234,5 +250,6 @@ void op_end_pair(op_call *call, wk_tensor **first, wk_tensor **second) {
 
 wk_error *op_end_error(op_call *call, const void *last) {
     if (op_ok(call, last) && call->watches_nan && call->operand_count) check_for_nan(call, call->operands[0].tensor);
+    if (profiling) end_profiled(call);
     return scope_return_error(call->scope, call->failure);
 }

@@ -1,6 +1,7 @@
 /* Storage and tensor objects, and their getters. */
 #include "tensor/tensor.h"
 #include "base/failure.h"
+#include "base/profile.h"
 
 const object_class device_class = {"device", sizeof(device), NULL};
 
@@ -51,6 +52,7 @@ static storage *storage_allocate(device *where, size_t bytes) {
         return NULL;
     }
     note_peak(where);
+    if (profiling) profile_allocation(bytes, where->in_use);
     self->bytes = bytes;
     self->borrowed = false;
     return self;
