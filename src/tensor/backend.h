@@ -127,6 +127,12 @@ typedef struct {
     const view *out, *query, *key, *value, *mask;
 } attention_job;
 
+/* The gradients of `forward`, whose `out` is NULL, given `grad` of its result. Each has its operand's shape. */
+typedef struct {
+    attention_job forward;
+    const view *grad, *query_grad, *key_grad, *value_grad;
+} attention_gradient_job;
+
 typedef enum { UPDATE_MOMENTUM, UPDATE_ADAM, UPDATE_RMS } update_kind;
 
 /* An optimizer's step on parameter p, with states m, v and w, each of which may be absent where it is in brackets.
@@ -173,6 +179,7 @@ typedef struct {
     status (*norm)(device *self, const norm_job *job);
     status (*rotary)(device *self, const rotary_job *job);
     status (*attention)(device *self, const attention_job *job);
+    status (*attention_gradient)(device *self, const attention_gradient_job *job);
     status (*update)(device *self, const update_job *job);
 } backend;
 

@@ -1,4 +1,4 @@
-/* cpu_attention against the formula in double precision. */
+/* cpu_attention and its gradient against the formulas in double precision. */
 #include "arrays.h"
 #include <float.h>
 #include <stdio.h>
@@ -20,6 +20,10 @@ static operands make_operands(sizes s, wk_dtype query_dtype, wk_dtype dtype, lay
                       random_array(WK_DIMS(s.batch, s.key_heads, s.keys, s.width), dtype, how, -2, 2),
                       random_array(WK_DIMS(s.batch, s.key_heads, s.keys, s.value_width), dtype, how, -1, 1),
                       .causal = causal};
+}
+
+static double mask_term(const operands *o, const double *masks, int64_t at) {
+    return !masks ? 0 : o->mask.dtype == WK_BOOL ? log(masks[at]) : masks[at];
 }
 
 /* The weights of one query's keys; zeros if it sees none. `scores` arrives holding the mask. */
@@ -51,8 +55,7 @@ static void check_attention(const operands *o) {
     double *weights = new_doubles(s.keys);
     for (int64_t row = 0; row < s.batch * s.heads * s.queries; row++) {
         int64_t group = row / s.queries / (s.heads / s.key_heads);
-        for (int64_t j = 0; j < s.keys; j++)
-            weights[j] = !mask ? 0 : mask->dtype == WK_BOOL ? log(masks[row * s.keys + j]) : masks[row * s.keys + j];
+        for (int64_t j = 0; j < s.keys; j++) weights[j] = mask_term(o, masks, row * s.keys + j);
         plain_weights(o, weights, q + row * s.width, k + group * s.keys * s.width, row % s.queries);
         for (int64_t p = 0; p < s.value_width; p++) {
             double sum = 0;
@@ -67,6 +70,77 @@ static void check_attention(const operands *o) {
              (int)s.key_heads, (int)s.heads, (int)s.queries, (int)s.keys, dtype_name(o->key.dtype), (int)s.width,
              (int)s.value_width, o->causal);
     check_kernel(&c);
+    release_arrays();
+}
+
+static status run_gradient(const void *job) { return cpu_attention_gradient(NULL, job); }
+
+/* A gradient's elements, and for each the sum of its terms' sizes, which bounds the rounding. */
+typedef struct {
+    double *values, *sizes;
+} plain_sums;
+
+static void add_terms(plain_sums sums, int64_t row, int64_t width, double factor, double size, const double *terms) {
+    for (int64_t p = 0; p < width; p++) {
+        sums.values[row * width + p] += factor * terms[p];
+        sums.sizes[row * width + p] += size * fabs(terms[p]);
+    }
+}
+
+static void plain_gradients(const operands *o, const double *grads, const plain_sums sums[3]) {
+    sizes s = o->sizes;
+    const double *q = values_of(&o->query), *k = values_of(&o->key), *v = values_of(&o->value);
+    const double *masks = o->mask.rank ? values_of(&o->mask) : NULL, scale = 1 / sqrt((double)s.width);
+    double *weights = new_doubles(s.keys), *slopes = new_doubles(s.keys);
+    for (int64_t row = 0; row < s.batch * s.heads * s.queries; row++) {
+        int64_t first = row / s.queries / (s.heads / s.key_heads) * s.keys;
+        const double *grad = grads + row * s.value_width;
+        for (int64_t j = 0; j < s.keys; j++) weights[j] = mask_term(o, masks, row * s.keys + j);
+        plain_weights(o, weights, q + row * s.width, k + first * s.width, row % s.queries);
+        double mean = 0, most = 0;
+        for (int64_t p = 0; p < s.value_width; p++) most += fabs(grad[p]);
+        for (int64_t j = 0; j < s.keys; j++) {
+            slopes[j] = 0;
+            for (int64_t p = 0; p < s.value_width; p++) slopes[j] += grad[p] * v[(first + j) * s.value_width + p];
+            mean += weights[j] * slopes[j];
+        }
+        for (int64_t j = 0; j < s.keys; j++) {
+            double slope = scale * weights[j] * (slopes[j] - mean), size = scale * weights[j] * most;
+            add_terms(sums[0], row, s.width, slope, size, k + (first + j) * s.width);
+            add_terms(sums[1], first + j, s.width, slope, size, q + row * s.width);
+            add_terms(sums[2], first + j, s.value_width, weights[j], weights[j], grad);
+        }
+    }
+}
+
+/* As the scores have steps of 1e-6, so have the weights, of their size. */
+static void check_gradients(const operands *o, layout how) {
+    sizes s = o->sizes;
+    view grad = random_array(WK_DIMS(s.batch, s.heads, s.queries, s.value_width), o->query.dtype, how, -1, 1), out[3];
+    const view *of[] = {&o->query, &o->key, &o->value};
+    plain_sums sums[3];
+    for (int i = 0; i < 3; i++) {
+        out[i] = new_array(view_shape(of[i]), of[i]->dtype, how);
+        sums[i] = (plain_sums){new_doubles(2 * view_count(of[i]))};
+        sums[i].sizes = sums[i].values + view_count(of[i]);
+        memset(sums[i].values, 0, 2 * (size_t)view_count(of[i]) * sizeof(double));
+    }
+    plain_gradients(o, values_of(&grad), sums);
+    attention_gradient_job job = {
+        {o->causal, 1 / sqrt((double)s.width), NULL, of[0], of[1], of[2], o->mask.rank ? &o->mask : NULL},
+        &grad,
+        &out[0],
+        &out[1],
+        &out[2]};
+    for (int i = 0; i < 3; i++) {
+        for (int64_t j = 0; j < view_count(of[i]); j++)
+            if (sums[i].sizes[j] != 0)
+                sums[i].sizes[j] = 4e-6 * sums[i].sizes[j] + rounding_error(sums[i].values[j], out[i].dtype);
+        kernel_case c = {run_gradient, &job, &out[i], sums[i].values, sums[i].sizes};
+        snprintf(c.label, sizeof c.label, "gradient %d, %d queries, %d keys of %s, causal %d", i, (int)s.queries,
+                 (int)s.keys, dtype_name(o->key.dtype), o->causal);
+        check_kernel(&c);
+    }
     release_arrays();
 }
 
@@ -131,6 +205,34 @@ TEST(nan_reaches_only_the_queries_that_see_it) {
     }
 }
 
+TEST(gradients_for_every_size_layout_and_causal_rule) {
+    for (size_t i = 0; i < COUNT_OF(varied); i++)
+        for (wk_causal causal = WK_CAUSAL_NONE; causal <= WK_CAUSAL_BOTTOM_RIGHT; causal++) {
+            wk_dtype dtype = (i + causal) % 5 == 4 ? WK_BF16 : WK_F32;
+            operands o = make_operands(varied[i], i % 2 ? dtype : WK_F32, dtype, (i + causal) % LAYOUT_COUNT, causal);
+            check_gradients(&o, i % LAYOUT_COUNT);
+        }
+}
+
+TEST(gradients_of_a_group_that_is_cut_into_parts) {
+    for (wk_causal causal = WK_CAUSAL_NONE; causal <= WK_CAUSAL_BOTTOM_RIGHT; causal++) {
+        operands o = make_operands((sizes){1, 6, 2, 270, 150, 5, 18}, WK_F32, causal ? WK_F32 : WK_F16, 0, causal);
+        check_gradients(&o, LAYOUT_PADDED_ROWS);
+    }
+}
+
+/* The first query sees nothing, or has only scores of the lowest float, whose weights are then equal. */
+TEST(gradients_behind_a_mask) {
+    for (int i = 0; i < 3; i++) {
+        operands o = make_operands((sizes){2, 2, 1, 40, 110, 8, 8}, WK_F32, WK_F32, LAYOUT_ROWS,
+                                   i ? WK_CAUSAL_NONE : WK_CAUSAL_BOTTOM_RIGHT);
+        view mask = whole_array(WK_DIMS(2, 1, 40, 110), i ? WK_F32 : WK_BOOL, LAYOUT_ROWS);
+        for (int64_t j = 0; j < 210; j++) set_element(&mask, j, i == 0 ? 0 : i == 1 ? -INFINITY : -FLT_MAX);
+        o.mask = broadcast(mask, WK_DIMS(2, 2, 40, 110));
+        check_gradients(&o, LAYOUT_ROWS);
+    }
+}
+
 TEST(f64_is_declined) {
     view x = whole_array(WK_DIMS(1, 1, 2, 2), WK_F64, 0), out = new_array(WK_DIMS(1, 1, 2, 2), WK_F64, 0);
     assert_int_equal(run(&(attention_job){WK_CAUSAL_NONE, 1, &out, &x, &x, &x}), STATUS_DECLINED);
@@ -143,15 +245,28 @@ TEST(a_failed_allocation_is_reported) {
         view out = new_array(view_shape(&o.query), WK_F32, LAYOUT_ROWS);
         check_allocation_failures(run, &(attention_job){WK_CAUSAL_NONE, 1, &out, &o.query, &o.key, &o.value});
     }
+    for (int64_t queries = 6; queries <= 600; queries *= 100) {
+        view x = whole_array(WK_DIMS(1, 1, queries, 2), WK_F32, LAYOUT_ROWS), out[3];
+        for (int i = 0; i < 3; i++) out[i] = new_array(view_shape(&x), WK_F32, LAYOUT_ROWS);
+        check_allocation_failures(
+            run_gradient,
+            &(attention_gradient_job){{WK_CAUSAL_NONE, 1, NULL, &x, &x, &x}, &x, &out[0], &out[1], &out[2]});
+    }
     release_arrays();
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE(sizes_layouts_and_causal_rules),           CASE(narrow_floats_are_summed_in_f32),
-        CASE(masks_hide_keys_or_add_to_their_scores),   CASE(a_mask_of_the_lowest_float_is_finite),
-        CASE(nan_reaches_only_the_queries_that_see_it), CASE(f64_is_declined),
+        CASE(sizes_layouts_and_causal_rules),
+        CASE(narrow_floats_are_summed_in_f32),
+        CASE(masks_hide_keys_or_add_to_their_scores),
+        CASE(a_mask_of_the_lowest_float_is_finite),
+        CASE(nan_reaches_only_the_queries_that_see_it),
+        CASE(f64_is_declined),
         CASE(a_failed_allocation_is_reported),
+        CASE(gradients_for_every_size_layout_and_causal_rule),
+        CASE(gradients_of_a_group_that_is_cut_into_parts),
+        CASE(gradients_behind_a_mask),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -38,11 +38,15 @@ int64_t keys_in_sight(const attention_shape *shape, int64_t row) {
     return larger(0, smaller(shape->keys, earlier + row / shape->heads_per_group + 1));
 }
 
-void load_queries(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row) {
+void load_rows(const attention_shape *shape, const matrix *to, const view *from, int64_t group, int64_t first_row) {
     for (int64_t i = 0; i < smaller(to->rows, shape->heads_per_group); i++) {
-        head_share share = share_of(shape, shape->job->query, to, group, first_row, i);
+        head_share share = share_of(shape, from, to, group, first_row, i);
         matrix_convert(&share.stacked, &share.own);
     }
+}
+
+void load_queries(const attention_shape *shape, const matrix *to, int64_t group, int64_t first_row) {
+    load_rows(shape, to, shape->job->query, group, first_row);
     ISA_PICK(rows_f32)->scale(to->data, to->rows * to->columns, (float)shape->job->scale);
 }
 
@@ -57,16 +61,14 @@ void load_mask(const attention_shape *shape, const matrix *to, int64_t group, in
     for (int64_t i = 0; i < to->rows; i++) kernels->log_of_flags(matrix_rows(*to, i, 1).data, to->columns);
 }
 
-void store_results(const attention_shape *shape, const matrix *from, int64_t group, int64_t first_row) {
+void store_rows(const attention_shape *shape, const view *to, const matrix *from, int64_t group, int64_t first_row) {
     for (int64_t i = 0; i < smaller(from->rows, shape->heads_per_group); i++) {
-        head_share share = share_of(shape, shape->job->out, from, group, first_row, i);
+        head_share share = share_of(shape, to, from, group, first_row, i);
         matrix_convert(&share.own, &share.stacked);
     }
 }
 
-status cpu_attention(device *self, const attention_job *job) {
-    (void)self;
-    if (job->out->dtype == WK_F64) return STATUS_DECLINED;
+attention_shape attention_shape_of(const attention_job *job) {
     const int64_t *query = job->query->shape, *key = job->key->shape;
     attention_shape shape = {.job = job,
                              .groups = key[0] * key[HEAD_AXIS],
@@ -75,6 +77,13 @@ status cpu_attention(device *self, const attention_job *job) {
                              .width = key[WIDTH_AXIS],
                              .value_width = job->value->shape[WIDTH_AXIS]};
     shape.rows = shape.heads_per_group * query[POSITION_AXIS];
+    return shape;
+}
+
+status cpu_attention(device *self, const attention_job *job) {
+    (void)self;
+    if (job->out->dtype == WK_F64) return STATUS_DECLINED;
+    attention_shape shape = attention_shape_of(job);
     matrix keys = matrix_of(job->key), values = matrix_of(job->value);
     bool streamed = shape.rows <= STREAMED_ROWS && can_stream(&keys) && can_stream(&values);
     return streamed ? attend_streamed(&shape) : attend_blocked(&shape);

@@ -68,7 +68,7 @@ static void merge_row(const streamed_plan *plan, int64_t group, int64_t row, flo
     matrix result = matrix_columns(merged, 1, shape->value_width);
     if (scratch[TOTAL] == 0) matrix_clear(&result);
     else ISA_PICK(rows_f32)->scale(result.data, result.columns, 1 / scratch[TOTAL]);
-    store_results(shape, &result, group, row);
+    store_rows(shape, shape->job->out, &result, group, row);
 }
 
 static void merge_groups(void *context, int64_t task, void *scratch) {

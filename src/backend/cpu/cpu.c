@@ -44,6 +44,7 @@ static const backend cpu_backend = {
     .norm = cpu_norm,
     .rotary = cpu_rotary,
     .attention = cpu_attention,
+    .attention_gradient = cpu_attention_gradient,
     .update = cpu_update,
 };
 

@@ -2,10 +2,13 @@
 #include "backend/cpu/attention.h"
 #include "vector_exp.h"
 
-static void hide_keys(float *scores, int64_t stride, int64_t keys, vector in_sight) {
-    for (int64_t key = 0; key < keys; key++) {
-        float *row = scores + key * stride;
-        vector_store(row, vector_choose(in_sight > (float)key, vector_load(row), vector_fill(-INFINITY)));
+static void hide(float *scores, int64_t keys, int64_t columns, const float *in_sight) {
+    for (int64_t j = 0; j < columns; j += LANES) {
+        vector limit = vector_load(in_sight + j);
+        for (int64_t key = 0; key < keys; key++) {
+            float *row = scores + key * columns + j;
+            vector_store(row, vector_choose(limit > (float)key, vector_load(row), vector_fill(-INFINITY)));
+        }
     }
 }
 
@@ -29,10 +32,9 @@ SPECIALIZED vector exponentiate(float *scores, int64_t stride, int keys, vector 
     return weights[0];
 }
 
-static void weigh(const running_softmax *state, float *scores, int64_t keys, const float *in_sight) {
+static void weigh(const running_softmax *state, float *scores, int64_t keys) {
     const running_softmax s = *state;
     for (int64_t j = 0; j < s.columns; j += LANES) {
-        if (in_sight) hide_keys(scores + j, s.columns, keys, vector_load(in_sight + j));
         vector before = vector_load(s.highest + j), highest = highest_score(scores + j, s.columns, keys, before);
         vector shift = vector_choose(highest == -INFINITY, vector_fill(0), highest), total = vector_fill(0);
         int64_t key = 0;
@@ -58,4 +60,44 @@ static void finish(const running_softmax *state) {
     }
 }
 
-const attention_kernels ISA_NAME(attention_f32) = {weigh, finish};
+typedef struct {
+    vector weights, weighted_slopes;
+} totals;
+
+SPECIALIZED void add_keys(totals *sums, float *scores, const float *slopes, int64_t stride, int keys, vector shift) {
+    sums->weights += exponentiate(scores, stride, keys, shift);
+    vector dot = vector_fill(0);
+    UNROLLED for (int i = 0; i < keys; i++) dot =
+        vector_fma(vector_load(scores + i * stride), vector_load(slopes + i * stride), dot);
+    sums->weighted_slopes += dot;
+}
+
+static void differentiate_lanes(float *scores, float *slopes, int64_t keys, int64_t stride) {
+    enum { CHAIN_KEYS = 128 }; /* of one running sum */
+    vector highest = highest_score(scores, stride, keys, vector_fill(-INFINITY));
+    vector shift = vector_choose(highest == -INFINITY, vector_fill(0), highest), total = {0}, mean = {0};
+    for (int64_t key = 0; key < keys;) {
+        totals sums = {{0}};
+        int64_t end = smaller(keys, key + CHAIN_KEYS);
+        for (; key + EXP_VECTORS <= end; key += EXP_VECTORS)
+            add_keys(&sums, scores + key * stride, slopes + key * stride, stride, EXP_VECTORS, shift);
+        for (; key < end; key++) add_keys(&sums, scores + key * stride, slopes + key * stride, stride, 1, shift);
+        total += sums.weights;
+        mean += sums.weighted_slopes;
+    }
+    vector share = vector_choose(total == 0, vector_fill(0), 1 / total);
+    mean *= share;
+    for (int64_t at = 0; at < keys * stride; at += stride) {
+        /* A weight too small to matter is dropped, since subnormal numbers would slow down the products. */
+        vector weight = vector_load(scores + at);
+        weight = vector_choose(weight < 0x1p-80F, vector_fill(0), weight) * share;
+        vector_store(scores + at, weight);
+        vector_store(slopes + at, weight * (vector_load(slopes + at) - mean));
+    }
+}
+
+static void differentiate(float *scores, float *slopes, int64_t keys, int64_t columns) {
+    for (int64_t j = 0; j < columns; j += LANES) differentiate_lanes(scores + j, slopes + j, keys, columns);
+}
+
+const attention_kernels ISA_NAME(attention_f32) = {hide, weigh, finish, differentiate};
