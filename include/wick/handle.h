@@ -52,13 +52,13 @@ WK_END_DECLARATIONS
  * WK_TYPE_OF_ never evaluates its argument. */
 #ifdef __cplusplus
 extern "C++" {
-#define WK_TYPE_OVERLOAD_(name) name *wk_handle_type_(const name *);
-WK_HANDLE_TYPES(WK_TYPE_OVERLOAD_)
-template <class T> struct wk_void_only_ {};
-template <> struct wk_void_only_<void> { typedef void *type; };
-template <class T> typename wk_void_only_<T>::type wk_handle_type_(const T *);
-void *wk_handle_type_(decltype(nullptr));
-void *wk_handle_type_(long); /* NULL */
+template <class T> struct wk_handle_of_ {};
+template <> struct wk_handle_of_<void> { typedef void *type; };
+#define WK_TYPE_CASE_(name)                                                                                            \
+    template <> struct wk_handle_of_<name> { typedef name *type; };
+WK_HANDLE_TYPES(WK_TYPE_CASE_)
+template <class T> typename wk_handle_of_<T>::type wk_handle_type_(const T *);
+void *wk_handle_type_(decltype(nullptr)); /* NULL too, from which no T is deduced */
 }
 #define WK_TYPE_OF_(...) decltype(wk_handle_type_(__VA_ARGS__))
 #define WK_TYPED_(call, ...) static_cast<WK_TYPE_OF_(__VA_ARGS__)>(call)
