@@ -1,6 +1,7 @@
 /* The CPU device. */
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/isa.h"
+#include "backend/cpu/provider.h"
 #include "backend/devices.h"
 #include "base/memory.h"
 #include <wick/modes.h>
@@ -25,6 +26,7 @@ static void cpu_describe(device *self, buffer *text) {
     (void)self;
     int threads = wk_get_threads();
     buffer_format(text, "%s kernels, %d thread%s", cpu_isa_name(cpu_isa_in_use()), threads, threads == 1 ? "" : "s");
+    if (provider_name()) buffer_format(text, ", products by %s", provider_name());
 }
 
 static const backend cpu_backend = {

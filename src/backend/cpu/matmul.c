@@ -2,6 +2,7 @@
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/odometer.h"
+#include "backend/cpu/provider.h"
 #include "base/parallel.h"
 #include <wick/modes.h>
 
@@ -87,6 +88,7 @@ static void plan_empty_sum(matmul_plan *plan) {
 
 status cpu_matmul(device *self, const matmul_job *job) {
     (void)self;
+    if (provider_matmul(job)) return STATUS_OK;
     int batch_rank = job->out->rank - 2;
     bool empty = job->a->shape[batch_rank + 1] == 0;
     matmul_plan plan;
