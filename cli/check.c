@@ -60,7 +60,8 @@ static wk_error *tally_weights(report *self, wk_weights *weights) {
         if (wk_failed(held)) return wk_error_of(held);
         self->mapped_bytes += info->bytes;
         if (wk_dtype_of(held) != info->dtype)
-            self->converted_bytes += (uint64_t)wk_numel(held) * wk_dtype_size(wk_dtype_of(held));
+            self->converted_bytes +=
+                (uint64_t)wk_numel(held) / wk_dtype_block_length(wk_dtype_of(held)) * wk_dtype_size(wk_dtype_of(held));
     }
     return NULL;
 }

@@ -53,8 +53,8 @@ WK_API WK_MUST_USE wk_error *wk_fill_(wk_tensor *input, const wk_tensor *value);
 /** Sets every element to zero. */
 WK_API WK_MUST_USE wk_error *wk_zero_(wk_tensor *input);
 
-/** The tensor in another dtype, or the same tensor if it has that one. Every pair of dtypes converts: floats go to
- * integers toward zero, saturating, with NaN as 0; integers wrap. */
+/** The tensor in another dtype, or the same tensor if it has that one. Every pair of plain dtypes converts: floats go
+ * to integers toward zero, saturating, with NaN as 0; integers wrap. For block dtypes, see quantization.h. */
 WK_API wk_tensor *wk_cast(const wk_tensor *input, wk_dtype dtype);
 
 /** The tensor on another device, or the same tensor if it is there. The dtype never changes. Refuses to take a tensor

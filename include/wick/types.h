@@ -22,22 +22,35 @@ typedef enum {
     WK_BF16 = 13,
     WK_F32 = 14,
     WK_F64 = 15,
+
+    /* GGUF's block dtypes, which quantization.h describes. */
+    WK_Q8_0 = 16,
+    WK_Q4_0 = 17,
+    WK_Q4_1 = 18,
+    WK_Q5_0 = 19,
+    WK_Q5_1 = 20,
+    WK_Q4_K = 21,
+    WK_Q5_K = 22,
+    WK_Q6_K = 23,
 } wk_dtype;
 
-/** A dtype's short name: "bool", "u8", "bf16", ... WK_AUTO gives "auto", and any other value "invalid". */
+/** A dtype's short name: "bool", "u8", "bf16", "q4_k", ... WK_AUTO gives "auto", and any other value "invalid". */
 WK_API const char *wk_dtype_name(wk_dtype dtype);
 
 /** The dtype with this short name or with PyTorch's ("bfloat16", "int64"), or WK_AUTO if there is none. */
 WK_API wk_dtype wk_dtype_from_name(const char *name);
 
-/** The bytes in one element, or 0 if `dtype` is not a dtype. */
+/** The bytes in one element or, of a block dtype, in one block; 0 if `dtype` is not a dtype. */
 WK_API size_t wk_dtype_size(wk_dtype dtype);
 
-/** Whether `dtype` is a floating-point type. */
+/** How many elements share those bytes: 32 or 256 for a block dtype, 1 for any other, and 0 if it is not a dtype. */
+WK_API size_t wk_dtype_block_length(wk_dtype dtype);
+
+/** Whether `dtype` is a floating-point type. A block dtype is not. */
 WK_API bool wk_dtype_is_float(wk_dtype dtype);
 
 /** The dtype of an elementwise result of tensors of these dtypes, or WK_AUTO if no dtype holds both (u64 with a signed
- * integer). */
+ * integer). A block dtype counts as f32. */
 WK_API wk_dtype wk_promote_types(wk_dtype first, wk_dtype second);
 
 #define WK_MAX_RANK 16

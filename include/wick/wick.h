@@ -26,6 +26,7 @@
 #include <wick/nn.h>
 #include <wick/optimizer.h>
 #include <wick/products.h>
+#include <wick/quantization.h>
 #include <wick/random.h>
 #include <wick/rearrange.h>
 #include <wick/reduction.h>

@@ -67,6 +67,14 @@ float16 = half = _DType.float16
 bfloat16 = _DType.bfloat16
 float32 = float = _DType.float32
 float64 = double = _DType.float64
+q8_0 = _DType.q8_0
+q4_0 = _DType.q4_0
+q4_1 = _DType.q4_1
+q5_0 = _DType.q5_0
+q5_1 = _DType.q5_1
+q4_k = _DType.q4_k
+q5_k = _DType.q5_k
+q6_k = _DType.q6_k
 
 preserve_format = _MemoryFormat.preserve_format
 contiguous_format = _MemoryFormat.contiguous_format

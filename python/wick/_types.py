@@ -30,10 +30,23 @@ class DType(enum.Enum):
     bfloat16 = c.WK_BF16
     float32 = c.WK_F32
     float64 = c.WK_F64
+    q8_0 = c.WK_Q8_0
+    q4_0 = c.WK_Q4_0
+    q4_1 = c.WK_Q4_1
+    q5_0 = c.WK_Q5_0
+    q5_1 = c.WK_Q5_1
+    q4_k = c.WK_Q4_K
+    q5_k = c.WK_Q5_K
+    q6_k = c.WK_Q6_K
 
     @property
     def itemsize(self) -> int:
+        """The bytes in one element or, of a block dtype, in one block."""
         return c.wk_dtype_size(self.value)
+
+    @property
+    def block_length(self) -> int:
+        return c.wk_dtype_block_length(self.value)
 
     @property
     def is_floating_point(self) -> builtins.bool:

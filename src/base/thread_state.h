@@ -8,8 +8,9 @@ typedef struct {
     wk_policy promotion, broadcasting;
     bool grad_enabled, nan_check;
     const char *error_path;
-    void *call;   /* the outermost operation that is running (ops/op.h), or NULL */
-    void *region; /* the checkpointed function that is running (autograd/graph.h), or NULL */
+    void *call;      /* the outermost operation that is running (ops/op.h), or NULL */
+    void *region;    /* the checkpointed function that is running (autograd/graph.h), or NULL */
+    void *stand_ins; /* the newest of the running operations' (tensor/stand_in.h), or NULL */
 } thread_modes;
 
 typedef struct {

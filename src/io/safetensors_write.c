@@ -34,6 +34,10 @@ static void *check_writable(const tensor_to_write *item, const char *path, const
         return fail(WK_ERROR_ARGUMENT, op, "cannot write %s: the name %s is not UTF-8", path, item->name);
     if (item->value ? !device_has_data(item->value->view.storage->device) : !file_tensor_data(item->source))
         return fail(WK_ERROR_DEVICE, op, "cannot write %s: %s is on meta, which has no data", path, item->name);
+    wk_dtype dtype = item->value ? item->value->view.dtype : item->source->dtype;
+    if (dtype_is_block(dtype))
+        return fail(WK_ERROR_DTYPE, op, "cannot write %s: %s is %s, which safetensors lacks; cast it, or write GGUF",
+                    path, item->name, dtype_name(dtype));
     return NULL;
 }
 

@@ -16,6 +16,7 @@ typedef struct weight {
     object *attachment;        /* what the layers on this name share (nn/adapter.h); or NULL */
     wk_dims wanted_shape;      /* of the first request that failed */
     wk_weight_status status;
+    wk_dtype quantized_as; /* what wk_weights_quantize asked for, or WK_AUTO */
     bool is_buffer;
     char name[]; /* the whole one */
 } weight;

@@ -305,7 +305,7 @@ static wk_weight_info describe(weight *entry) {
     info.dtype_name = server->source && !info.dtype ? server->source->dtype_name : dtype_name(info.dtype);
     info.is_trainable = weight_is_trainable(server);
     if (entry->source) info.bytes = entry->source->bytes;
-    else if (!entry->tied) info.bytes = (uint64_t)dims_count(&info.shape) * (uint64_t)dtype_size(info.dtype);
+    else if (!entry->tied) info.bytes = (uint64_t)dtype_bytes(info.dtype, dims_count(&info.shape));
     return info;
 }
 

@@ -1,7 +1,10 @@
 /* wk_weights: asking for tensors, which loads, converts or makes them. */
+#include "backend/devices.h"
+#include "base/pages.h"
 #include "io/weight_store.h"
 #include <wick/autograd.h>
 #include <wick/creation.h>
+#include <wick/quantization.h>
 #include <wick/random.h>
 
 #define OP WEIGHTS_OP
@@ -103,16 +106,34 @@ static wk_tensor *note_problem(const weight_store *store, weight *self, const re
 static wk_dtype dtype_to_give(const weight_store *store, const weight *self, const request *asked) {
     wk_dtype held = weight_dtype(self);
     if (asked->initial) return dtype_of(asked->initial);
-    if (self->is_buffer || !dtype_is_float(held)) return held;
+    if (self->is_buffer || !dtype_is_float(dtype_decoded(held))) return held;
+    if (asked->takes_narrow && dtype_is_block(held) && store->dtype != WK_F64) return held;
     return asked->takes_narrow && store->dtype == WK_F32 && dtype_is_narrow_float(held) ? held : store->dtype;
 }
 
+static bool should_quantize(const weight_store *store, const weight *self, const request *asked) {
+    if (!self->quantized_as || !asked->takes_narrow || weight_value(self) || store->dtype == WK_F64) return false;
+    wk_dims shape = weight_shape(self);
+    return dtype_is_float(weight_dtype(self)) && shape.count == 2 &&
+           shape.at[1] % dtype_block_length(self->quantized_as) == 0;
+}
+
+/* Nobody has held the file's tensor, so its pages are unchanged and can be given up. */
+static void *load_quantized(const weight_store *store, weight *self) {
+    const device *first = device_has_data(store->device) ? &cpu_device : store->device;
+    wk_tensor *blocks = wk_cast(file_tensor_load(self->source, (device *)first, OP), self->quantized_as);
+    pages_forget(file_tensor_data(self->source), self->source->bytes);
+    return weight_hold(&self->stored, wk_to_device(blocks, device_handle(store->device)));
+}
+
 static wk_tensor *give(const weight_store *store, weight *self, const request *asked) {
+    void *failure = should_quantize(store, self, asked) ? load_quantized(store, self) : NULL;
+    if (failure) return failure;
     wk_dtype dtype = dtype_to_give(store, self, asked);
     if (self->converted && weight_dtype(self) != dtype)
         return fail(WK_ERROR_DTYPE, OP, "%s is asked for as %s, but was already given as %s", self->name,
                     dtype_name(dtype), dtype_name(weight_dtype(self)));
-    void *failure = weight_dtype(self) == dtype ? weight_load(store, self) : weight_convert(store, self, dtype);
+    failure = weight_dtype(self) == dtype ? weight_load(store, self) : weight_convert(store, self, dtype);
     if (failure) return failure;
     wk_tensor *t = handle_share(weight_value(self));
     if (asked->initial) {
@@ -188,6 +209,35 @@ wk_tensor *wk_weights_get_raw(wk_weights *weights, const char *name) {
     if ((failure = weight_load(call.store, self))) return weights_leave(&call, failure);
     if (self->status == WK_WEIGHT_UNUSED) self->status = WK_WEIGHT_USED;
     return weights_leave(&call, handle_share(weight_value(self)));
+}
+
+/* ---- Quantizing ---- */
+
+static void *quantize(const weights_view *weights, const char *pattern, wk_dtype dtype) {
+    if (!pattern) return fail(WK_ERROR_ARGUMENT, OP, "the pattern is NULL");
+    if (dtype != WK_Q8_0 && dtype != WK_Q4_0 && dtype != WK_AUTO)
+        return fail(WK_ERROR_DTYPE, OP, "cannot quantize to %s: wick writes q8_0 and q4_0", wk_dtype_name(dtype));
+    if (dtype && weights->store->dtype == WK_F64)
+        return fail(WK_ERROR_DTYPE, OP, "a model that computes in f64 cannot use %s weights; open them as f32",
+                    dtype_name(dtype));
+    bool any = false;
+    for (size_t i = 0; i < weights->store->count; i++) {
+        weight *entry = weights->store->weights[i], *self = weight_server(entry);
+        const char *name = weights_relative_name(weights, entry);
+        if (!name || !self->source || weight_value(self) || !pattern_matches(pattern, name)) continue;
+        self->quantized_as = dtype;
+        any = true;
+    }
+    if (any) return NULL;
+    return fail(WK_ERROR_ARGUMENT, OP,
+                "\"%s\" matches no tensor that is still to be loaded from a file; quantize before building the model",
+                pattern);
+}
+
+wk_error *wk_weights_quantize(wk_weights *weights, const char *pattern, wk_dtype dtype) {
+    weights_call call;
+    void *failure = weights_enter(&call, weights);
+    return weights_leave_error(&call, call.store ? quantize(call.view, pattern, dtype) : failure);
 }
 
 /* ---- Setting ---- */

@@ -12,8 +12,8 @@ static bool is_held(const tensor *t) { return t && t->object.references > 1; }
 static bool is_viewed(const tensor *t) { return is_held(t) && !t->base && t->view.storage->object.references > 1; }
 
 static bool needs_widening(const weight_store *store, const weight *self) {
-    return !self->is_buffer && dtype_is_float(weight_dtype(self)) && weight_dtype(self) != store->dtype &&
-           !weight_is_trainable(self);
+    return !self->is_buffer && dtype_is_float(dtype_decoded(weight_dtype(self))) &&
+           weight_dtype(self) != store->dtype && !weight_is_trainable(self);
 }
 
 bool weight_can_widen(const weight_store *store, const weight *self) {
@@ -70,7 +70,8 @@ bool pattern_matches(const char *pattern, const char *name) {
 static weight *matching_parameter(const weights_view *weights, size_t index, const char *pattern) {
     weight *entry = weights->store->weights[index], *self = weight_server(entry);
     const char *name = weights_relative_name(weights, entry);
-    if (!name || !weight_is_there(self) || self->is_buffer || !wk_dtype_is_float(weight_dtype(self))) return NULL;
+    if (!name || !weight_is_there(self) || self->is_buffer || !wk_dtype_is_float(dtype_decoded(weight_dtype(self))))
+        return NULL;
     return pattern_matches(pattern, name) ? self : NULL;
 }
 

@@ -1,6 +1,6 @@
 /* Data in and out of tensors: the caller's memory, plain numbers, and reading. */
 #include "base/options.h"
-#include "ops/op.h"
+#include "ops/block_dtypes.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,13 +9,17 @@ static const wk_memory_options memory_defaults = WK_MEMORY_DEFAULTS;
 void wk_memory_options_init(wk_memory_options *options, size_t size) { options_init(options, size, &memory_defaults); }
 
 static bool check_memory(op_call *call, const void *data, const wk_dims *shape, wk_dtype *dtype) {
-    if (!op_dims(call, shape, "the shape") || !op_dtype(call, dtype, WK_AUTO)) return false;
+    if (!op_dims(call, shape, "the shape") ||
+        !(dtype_is_block(*dtype) ? op_fits_blocks(call, shape, *dtype) : op_dtype(call, dtype, WK_AUTO)))
+        return false;
     int64_t count = dims_count(shape);
     if (count < 0) return op_ok(call, op_empty(call, *dtype, shape)); /* which says what is wrong with the shape */
     return data || !count || op_fail(call, WK_ERROR_ARGUMENT, "the data is NULL");
 }
 
-static bool is_aligned(const void *data, wk_dtype dtype) { return (uintptr_t)data % (uintptr_t)dtype_size(dtype) == 0; }
+static bool is_aligned(const void *data, wk_dtype dtype) {
+    return (uintptr_t)data % (uintptr_t)dtype_alignment(dtype) == 0;
+}
 
 wk_tensor *wk_from_data(const void *data, wk_dims shape, wk_dtype dtype, const wk_device *where) {
     op_call call;
@@ -27,7 +31,7 @@ wk_tensor *wk_from_data(const void *data, wk_dims shape, wk_dtype dtype, const w
     wk_tensor *out = op_empty(&call, dtype, &shape);
     if (op_should_run(&call, out)) {
         unsigned char *bytes = view_data(view_of(out));
-        size_t size = (size_t)(count_of(out) * dtype_size(dtype));
+        size_t size = (size_t)dtype_bytes(dtype, count_of(out));
         memcpy(bytes, data, size);
         for (size_t i = 0; dtype == WK_BOOL && i < size; i++) bytes[i] = bytes[i] != 0;
     }
@@ -62,6 +66,9 @@ wk_tensor *wk_from_memory(void *data, wk_dims shape, wk_dtype dtype, const wk_me
     view layout = {.dtype = dtype};
     view_set_contiguous(&layout, &shape);
     if (options.strides && !set_strides(&call, &layout, options.strides)) return op_end(&call, NULL);
+    if (dtype_is_block(dtype) && !view_has_whole_blocks(&layout))
+        return op_refuse(&call, WK_ERROR_ARGUMENT, "for %s the last stride must be 1, and the others multiples of %d",
+                         dtype_name(dtype), dtype_block_length(dtype));
     static max_align_t nothing; /* an empty tensor still has an address */
     layout.storage = storage_borrow(&cpu_device, data ? data : &nothing, options.read_only != 0);
     if (!layout.storage) op_status(&call, STATUS_NO_MEMORY);
@@ -89,7 +96,7 @@ wk_tensor *wk_uint(uint64_t value) { return number(value > INT64_MAX ? WK_U64 : 
 wk_tensor *wk_bool(bool value) { return number(WK_BOOL, &(unsigned char){value}); }
 
 static bool begin_reading(op_call *call, const char *name, const wk_tensor *t) {
-    if (!OP_BEGIN(call, name, {"tensor", t})) return false;
+    if (!OP_BEGIN(call, name, {"tensor", t, .blocks = true})) return false;
     call->watches_nan = false;
     op_pause_recording(call);
     return device_has_data(call->device) ||
@@ -98,11 +105,16 @@ static bool begin_reading(op_call *call, const char *name, const wk_tensor *t) {
 
 wk_error *wk_read(const wk_tensor *t, void *out, size_t count, wk_dtype as) {
     op_call call;
-    if (!begin_reading(&call, "read", t) || !op_dtype(&call, &as, dtype_of(t))) return op_end_error(&call, NULL);
+    if (!begin_reading(&call, "read", t)) return op_end_error(&call, NULL);
+    if (as == WK_AUTO) as = dtype_of(t);
+    if (!dtype_is_block(as)) op_dtype(&call, &as, WK_AUTO);
     if (count != (size_t)count_of(t))
         op_fail(&call, WK_ERROR_SHAPE, "the tensor has %" PRId64 " elements, but the count is %zu", count_of(t), count);
     if (!out && count) op_fail(&call, WK_ERROR_ARGUMENT, "the output is NULL");
     if (call.failure || !count) return op_end_error(&call, NULL);
+    if (dtype_is_block(as))
+        return op_end_error(&call,
+                            wk_read(wk_block_bytes(wk_cast(t, as)), out, (size_t)dtype_bytes(as, count_of(t)), WK_U8));
 
     bool direct = is_aligned(out, as);
     wk_tensor *target = direct ? wk_from_memory(out, wk_shape_of(t), as, NULL) : wk_empty(wk_shape_of(t), as, NULL);
@@ -124,13 +136,18 @@ wk_error *wk_data(const wk_tensor *t, void **data) {
     if (!data) op_fail(&call, WK_ERROR_ARGUMENT, "the output is NULL");
     else if (call.device != &cpu_device)
         op_fail(&call, WK_ERROR_DEVICE, "the tensor is on %s; move it: wk_to_device(t, NULL)", call.device->name);
+    else if (dtype_is_block(dtype_of(t)))
+        op_fail(&call, WK_ERROR_DTYPE,
+                "the elements of a block dtype have no addresses; use wk_block_bytes or wk_cast");
     else *data = view_data(view_of(t));
     return op_end_error(&call, NULL);
 }
 
 wk_tensor *wk_expect(const wk_tensor *t, wk_dims shape, wk_dtype dtype) {
     op_call call;
-    if (!OP_BEGIN(&call, "expect", {"tensor", t}) || !op_dtype(&call, &dtype, dtype_of(t)) ||
+    if (!OP_BEGIN(&call, "expect", {"tensor", t, .blocks = true})) return op_end(&call, NULL);
+    if (dtype == WK_AUTO) dtype = dtype_of(t);
+    if ((!dtype_is_block(dtype) && !op_dtype(&call, &dtype, WK_AUTO)) ||
         (shape.count != -1 && !op_dims(&call, &shape, "the shape")))
         return op_end(&call, NULL);
     bool fits = shape.count == -1 || shape.count == rank_of(t);

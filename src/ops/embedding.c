@@ -1,5 +1,5 @@
 /* Looking rows up in a table. */
-#include "ops/op.h"
+#include "ops/block_dtypes.h"
 #include <inttypes.h>
 
 typedef struct {
@@ -34,7 +34,8 @@ static void limit_norms(op_call *call, wk_tensor *weight, const wk_tensor *ids, 
 wk_tensor *wk_embedding_with(const wk_tensor *input, wk_tensor *weight, int64_t padding_idx, double max_norm,
                              double norm_type, bool scale_grad_by_freq) {
     op_call call;
-    if (!OP_BEGIN(&call, "embedding", {"input", input}, {"weight", weight})) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, "embedding", {"input", input}, {"weight", weight, .blocks = isnan(max_norm)}))
+        return op_end(&call, NULL);
     if (!dtype_is_integer(dtype_of(input)))
         return op_refuse(&call, WK_ERROR_DTYPE, "the input must hold integers; cast it: wk_cast(x, WK_I64)");
     if (rank_of(weight) != 2) return op_refuse(&call, WK_ERROR_SHAPE, "the weight must be (count, width)");
@@ -52,6 +53,7 @@ wk_tensor *wk_embedding_with(const wk_tensor *input, wk_tensor *weight, int64_t 
     if (!isnan(max_norm)) limit_norms(&call, weight, ids, max_norm, norm_type);
     wk_dims shape = wk_shape_of(input);
     shape.at[shape.count++] = size_of(weight, 1);
+    if (dtype_is_block(dtype_of(weight))) return op_end(&call, wk_reshape(op_decoded_rows(&call, weight, ids), shape));
     lookup how = {padding_idx == WK_NONE ? -1
                   : padding_idx < 0      ? padding_idx + count
                                          : padding_idx,

@@ -37,7 +37,7 @@ static bool give_node(op_call *call, const wk_tensor *t) {
 
 wk_error *wk_requires_grad_(wk_tensor *t, bool wanted) {
     op_call call;
-    if (!OP_BEGIN(&call, "requires_grad_", {"tensor", t}) || wanted == wk_requires_grad(t))
+    if (!OP_BEGIN(&call, "requires_grad_", {"tensor", t, .blocks = true}) || wanted == wk_requires_grad(t))
         return op_end_error(&call, NULL);
     if (!wk_is_leaf(t)) {
         op_fail(&call, WK_ERROR_AUTOGRAD, "the tensor is no leaf; use wk_detach");
@@ -54,7 +54,7 @@ wk_error *wk_requires_grad_(wk_tensor *t, bool wanted) {
 
 wk_tensor *wk_detach(const wk_tensor *input) {
     op_call call;
-    if (!OP_BEGIN(&call, "detach", {"input", input})) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, "detach", {"input", input, .blocks = true})) return op_end(&call, NULL);
     return op_end(&call, is_number(input) ? input : op_alias(&call, view_of(input)));
 }
 
@@ -69,7 +69,8 @@ wk_tensor *wk_grad_of(const wk_tensor *t) {
 
 wk_error *wk_set_grad(wk_tensor *t, const wk_tensor *grad) {
     op_call call;
-    if (!OP_BEGIN(&call, "set_grad", {"tensor", t}, {"grad", grad, OPTIONAL}) || (!grad && !tensor_of(t)->autograd))
+    if (!OP_BEGIN(&call, "set_grad", {"tensor", t, .blocks = true}, {"grad", grad, OPTIONAL}) ||
+        (!grad && !tensor_of(t)->autograd))
         return op_end_error(&call, NULL);
     wk_dims own = wk_shape_of(t), given = wk_shape_of(grad);
     if (grad && !dims_equal(&own, &given)) op_fail(&call, WK_ERROR_SHAPE, "the gradient must have the tensor's shape");

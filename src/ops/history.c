@@ -61,7 +61,7 @@ void op_pause_recording(op_call *call) {
 }
 
 bool history_has_nan(const tensor *t) {
-    if (!t || !dtype_is_float(t->view.dtype) || !device_has_data(t->view.storage->device)) return false;
+    if (!t || !dtype_is_float(dtype_decoded(t->view.dtype)) || !device_has_data(t->view.storage->device)) return false;
     wk_scope scope = wk_scope_begin();
     bool found = wk_item(wk_any(wk_isnan(handle_new(tensor_new(&t->view))), WK_ALL_DIMS, false)) == 1;
     wk_scope_end(scope);

@@ -1,5 +1,5 @@
 /* Matrix products: matmul, its strict forms, addmm and linear. */
-#include "ops/op.h"
+#include "ops/block_dtypes.h"
 #include <inttypes.h>
 
 /* ---- Running the primitive ---- */
@@ -155,6 +155,7 @@ static void linear_gradient(const backward *b) {
 }
 
 wk_tensor *wk_linear(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias) {
+    if (suits_block_linear(input, weight, bias)) return block_linear(input, weight, bias);
     op_call call;
     wk_dtype dtype;
     if (!OP_BEGIN(&call, "linear", {"input", input}, {"weight", weight}, {"bias", bias, OPTIONAL}) ||

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/profile.h"
 #include "base/thread_state.h"
+#include "ops/block_dtypes.h"
 #include "ops/history.h"
 #include <stdio.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static void describe(const op_call *call, description *out) {
     size_t named = (size_t)call->operand_count,
            shown = (size_t)smaller((int64_t)op_input_count(call), call->operand_count + LISTED_OPERANDS);
     for (size_t i = 0; i < shown; i++) {
-        const tensor *t = op_input(call, i);
+        const tensor *t = stand_in_original(op_input(call, i));
         if (!t) continue;
         if (i >= named) snprintf(out->names[i - named], sizeof out->names[0], "tensor %d", (int)(i - named));
         wk_operand_info *info = &out->operands[out->count++];
@@ -122,7 +123,7 @@ bool op_ok(op_call *call, const void *held) {
 
 /* Takes in the inputs from `first` on, which are sound. */
 static bool admit(op_call *call, const thread_modes *modes, size_t first) {
-    bool placed = false;
+    bool placed = false, any_blocks = false;
     for (size_t i = 0, count = op_input_count(call); i < count; i++) {
         tensor *t = op_input(call, i);
         if (!t) continue;
@@ -135,6 +136,7 @@ static bool admit(op_call *call, const thread_modes *modes, size_t first) {
             placed = true;
         }
         if (i < first) continue;
+        any_blocks |= dtype_is_block(t->view.dtype);
         if (is_stale_view(t) && !history_refresh_view(call, t)) return false;
         if (requires_grad(t)) {
             call->tracked |= modes->grad_enabled;
@@ -142,7 +144,7 @@ static bool admit(op_call *call, const thread_modes *modes, size_t first) {
         }
         if (call->watches_nan && history_has_nan(t)) call->watches_nan = false;
     }
-    return true;
+    return !any_blocks || op_decode_inputs(call);
 }
 
 bool op_begin(op_call *call, const char *name, const operand *operands, int count) {
@@ -151,7 +153,7 @@ bool op_begin(op_call *call, const char *name, const operand *operands, int coun
     call->name = name;
     call->device = &cpu_device;
     call->failure = NULL;
-    call->tracked = false;
+    call->tracked = call->has_stand_ins = false;
     call->outermost = !modes->call;
     call->watches_nan = call->outermost && modes->nan_check;
     call->operand_count = count;
@@ -231,12 +233,15 @@ static __attribute__((noinline)) void end_profiled(op_call *call) {
 }
 
 void *op_end(op_call *call, const void *result) {
+    /* An operation with nothing to do hands back its input, as it saw it. */
+    if (call->has_stand_ins && handle_is(result, &tensor_class)) result = handle_share(tensor_of(result));
     if (call->watches_nan && !call->failure) check_for_nan(call, result);
     if (profiling) end_profiled(call);
     return (wk_scope_return)(call->scope, call->failure ? call->failure : result);
 }
 
 void op_end_pair(op_call *call, wk_tensor **first, wk_tensor **second) {
+    if (call->has_stand_ins && handle_is(*second, &tensor_class)) *second = handle_share(tensor_of(*second));
     wk_tensor *kept = op_ok(call, *first) && op_ok(call, *second) ? wk_keep(wk_ref(*second)) : NULL;
     op_ok(call, kept);
     *first = op_end(call, *first);

@@ -29,6 +29,7 @@ typedef struct {
     const char *name; /* for messages: "lhs", "weight" */
     const wk_tensor *tensor;
     bool optional; /* NULL is allowed */
+    bool blocks;   /* the call takes it in a block dtype as it is; any other operand of one is seen as read-only f32 */
 } operand;
 
 typedef struct op_call {
@@ -37,7 +38,8 @@ typedef struct op_call {
     void *failure;  /* the first, or NULL */
     bool tracked;   /* gradients are enabled and an operand requires one */
     bool outermost;
-    bool watches_nan; /* wk_set_nan_check is on, and no operand held a NaN */
+    bool has_stand_ins; /* for inputs of block dtypes */
+    bool watches_nan;   /* wk_set_nan_check is on, and no operand held a NaN */
     int operand_count;
     operand operands[OP_OPERANDS];
     const tensor_list *list;
@@ -110,7 +112,7 @@ bool op_device(op_call *call, const wk_device *where);
 /* Checks a list argument that is not among the call's inputs; `what` names it. */
 bool op_list(op_call *call, const wk_list *list, const char *what);
 
-/* Checks a dtype argument, turning WK_AUTO into `fallback`. */
+/* Checks a dtype argument, turning WK_AUTO into `fallback`. Refuses a block dtype. */
 bool op_dtype(op_call *call, wk_dtype *dtype, wk_dtype fallback);
 
 /* The promoted dtype of the tensors (NULLs are skipped), by PyTorch's rules for numbers and 0-d tensors. Applies the
@@ -151,7 +153,7 @@ wk_tensor *op_empty(op_call *call, wk_dtype dtype, const wk_dims *shape);
 /* The same, but with the axes in `model`'s order in memory, if that is dense and has this shape. */
 wk_tensor *op_empty_like(op_call *call, wk_dtype dtype, const wk_dims *shape, const wk_tensor *model);
 
-/* A view of `of` with this layout, which was derived from view_of(of). */
+/* A view of `of` with this layout, which was derived from view_of(of). One that cuts blocks is of their values. */
 wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout);
 
 /* A tensor over this layout with no tie to any other: no history and no base. */

@@ -43,6 +43,9 @@ bool op_dtype(op_call *call, wk_dtype *dtype, wk_dtype fallback) {
     if (*dtype == WK_AUTO) *dtype = fallback;
     if (dtype_valid(*dtype)) return !call->failure;
     if (*dtype == WK_AUTO) op_fail(call, WK_ERROR_DTYPE, "a dtype is needed here, not WK_AUTO");
+    else if (dtype_is_block(*dtype))
+        op_fail(call, WK_ERROR_DTYPE, "a result cannot be made in the block dtype %s; make it in f32, then use wk_cast",
+                dtype_name(*dtype));
     else op_fail(call, WK_ERROR_DTYPE, "%d is not a dtype", (int)*dtype);
     *dtype = WK_F32; /* safe to look up */
     return false;

@@ -1,7 +1,7 @@
 /* Making an operation's results, and running the map primitive for it. */
 #include "autograd/graph.h"
 #include "backend/formula.h"
-#include "ops/op.h"
+#include "ops/block_dtypes.h"
 
 bool op_fusion_enabled = true;
 
@@ -18,7 +18,7 @@ wk_tensor *op_empty(op_call *call, wk_dtype dtype, const wk_dims *shape) {
     for (int i = 0; i < shape->count; i++)
         if (shape->at[i] < 0) op_fail(call, WK_ERROR_SHAPE, "the shape %s has a negative size", text.text);
     if (count < 0) op_fail(call, WK_ERROR_LIMIT, "the shape %s has too many elements to address", text.text);
-    size_t bytes = (size_t)count * (size_t)dtype_size(dtype), limit = call->device->limit;
+    size_t bytes = (size_t)dtype_bytes(dtype, count), limit = call->device->limit;
     if (limit && call->device->in_use + bytes > limit)
         op_fail(call, WK_ERROR_MEMORY, "%zu bytes for %s%s would pass the cap of %zu bytes on %s", bytes,
                 dtype_name(dtype), text.text, limit, call->device->name);
@@ -44,6 +44,7 @@ wk_tensor *op_alias(op_call *call, const view *layout) {
 
 wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout) {
     if (!op_ok(call, of)) return call->failure;
+    if (dtype_is_block(layout->dtype) && !view_has_whole_blocks(layout)) return op_decoded(call, layout);
     wk_tensor *out = op_alias(call, layout);
     if (call->failure) return out;
     tensor *source = tensor_of(of), *made = tensor_of(out);

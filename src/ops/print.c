@@ -82,7 +82,7 @@ static void append_axis(printer *self, int axis, int64_t first) {
 
 static void append_values(op_call *call, const wk_tensor *t, buffer *text) {
     printer self = {text, .truth = dtype_of(t) == WK_BOOL};
-    wk_dtype wide = dtype_is_float(dtype_of(t)) ? WK_F64 : dtype_compute(dtype_of(t));
+    wk_dtype wide = dtype_is_float(dtype_decoded(dtype_of(t))) ? WK_F64 : dtype_compute(dtype_of(t));
     bool large = count_of(t) > SHOWN_WHOLE;
     for (int axis = 0; large && axis < wk_dim(t); axis++) {
         if (size_of(t, axis) <= 2 * EDGE) continue;
@@ -98,7 +98,7 @@ static void append_values(op_call *call, const wk_tensor *t, buffer *text) {
 
 wk_text *wk_to_text(const wk_tensor *t) {
     op_call call;
-    if (!OP_BEGIN(&call, "to_text", {"tensor", t})) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, "to_text", {"tensor", t, .blocks = true})) return op_end(&call, NULL);
     op_pause_recording(&call);
     buffer text = {0};
     if (!device_has_data(call.device)) buffer_append_text(&text, "...");

@@ -38,6 +38,7 @@ static wk_tensor *reshape(op_call *call, const wk_tensor *input, wk_dims *shape,
         return op_refuse(call, WK_ERROR_SHAPE, "the strides %s allow no view of shape %s; use wk_reshape, which copies",
                          dims_text(wk_strides_of(input)).text, dims_text(*shape).text);
 
+    if (dtype_is_block(layout.dtype)) return op_end(call, wk_reshape(wk_clone(input), *shape));
     wk_tensor *out = op_empty(call, layout.dtype, shape);
     if (call->failure) return op_end(call, NULL);
     wk_dims own = view_shape(&layout);
@@ -49,19 +50,21 @@ static wk_tensor *reshape(op_call *call, const wk_tensor *input, wk_dims *shape,
 
 wk_tensor *wk_reshape(const wk_tensor *input, wk_dims shape) {
     op_call call;
-    return OP_BEGIN(&call, "reshape", {"input", input}) ? reshape(&call, input, &shape, true) : op_end(&call, NULL);
+    return OP_BEGIN(&call, "reshape", {"input", input, .blocks = true}) ? reshape(&call, input, &shape, true)
+                                                                        : op_end(&call, NULL);
 }
 
 wk_tensor *wk_view(const wk_tensor *input, wk_dims shape) {
     op_call call;
-    return OP_BEGIN(&call, "view", {"input", input}) ? reshape(&call, input, &shape, false) : op_end(&call, NULL);
+    return OP_BEGIN(&call, "view", {"input", input, .blocks = true}) ? reshape(&call, input, &shape, false)
+                                                                     : op_end(&call, NULL);
 }
 
 wk_tensor *wk_flatten(const wk_tensor *input, int start_dim, int end_dim) {
     op_call call;
     int first, last;
-    if (!OP_BEGIN(&call, "flatten", {"input", input}) || !op_axis(&call, start_dim, rank_of(input), &first) ||
-        !op_axis(&call, end_dim, rank_of(input), &last))
+    if (!OP_BEGIN(&call, "flatten", {"input", input, .blocks = true}) ||
+        !op_axis(&call, start_dim, rank_of(input), &first) || !op_axis(&call, end_dim, rank_of(input), &last))
         return op_end(&call, NULL);
     if (first > last)
         return op_refuse(&call, WK_ERROR_SHAPE, "start_dim (axis %d) comes after end_dim (axis %d)", first, last);
@@ -76,7 +79,7 @@ wk_tensor *wk_flatten(const wk_tensor *input, int start_dim, int end_dim) {
 wk_tensor *wk_unflatten(const wk_tensor *input, int dim, wk_dims sizes) {
     op_call call;
     int axis;
-    if (!OP_BEGIN(&call, "unflatten", {"input", input}) || !op_axis(&call, dim, rank_of(input), &axis))
+    if (!OP_BEGIN(&call, "unflatten", {"input", input, .blocks = true}) || !op_axis(&call, dim, rank_of(input), &axis))
         return op_end(&call, NULL);
     if (!rank_of(input) || !sizes.count)
         return op_refuse(&call, WK_ERROR_SHAPE, "it takes a tensor with axes, and at least one size");
@@ -92,7 +95,7 @@ wk_tensor *wk_unflatten(const wk_tensor *input, int dim, wk_dims sizes) {
 wk_tensor *wk_squeeze(const wk_tensor *input, wk_dims dim) {
     op_call call;
     unsigned axes;
-    if (!OP_BEGIN(&call, "squeeze", {"input", input}) || !op_axes(&call, &dim, rank_of(input), &axes))
+    if (!OP_BEGIN(&call, "squeeze", {"input", input, .blocks = true}) || !op_axes(&call, &dim, rank_of(input), &axes))
         return op_end(&call, NULL);
     view layout = *view_of(input);
     for (int i = layout.rank - 1; i >= 0; i--)
@@ -103,8 +106,8 @@ wk_tensor *wk_squeeze(const wk_tensor *input, wk_dims dim) {
 wk_tensor *wk_unsqueeze(const wk_tensor *input, int dim) {
     op_call call;
     int axis;
-    if (!OP_BEGIN(&call, "unsqueeze", {"input", input}) || !op_axis(&call, dim, rank_of(input) + 1, &axis) ||
-        !op_rank_fits(&call, rank_of(input) + 1))
+    if (!OP_BEGIN(&call, "unsqueeze", {"input", input, .blocks = true}) ||
+        !op_axis(&call, dim, rank_of(input) + 1, &axis) || !op_rank_fits(&call, rank_of(input) + 1))
         return op_end(&call, NULL);
     view layout = *view_of(input);
     view_insert_axis(&layout, axis, 1, axis < layout.rank ? layout.shape[axis] * layout.strides[axis] : 1);
@@ -142,12 +145,13 @@ static wk_tensor *transpose(op_call *call, const wk_tensor *input, int dim0, int
 
 wk_tensor *wk_transpose(const wk_tensor *input, int dim0, int dim1) {
     op_call call;
-    return OP_BEGIN(&call, "transpose", {"input", input}) ? transpose(&call, input, dim0, dim1) : op_end(&call, NULL);
+    return OP_BEGIN(&call, "transpose", {"input", input, .blocks = true}) ? transpose(&call, input, dim0, dim1)
+                                                                          : op_end(&call, NULL);
 }
 
 wk_tensor *wk_t(const wk_tensor *input) {
     op_call call;
-    if (!OP_BEGIN(&call, "t", {"input", input})) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, "t", {"input", input, .blocks = true})) return op_end(&call, NULL);
     if (rank_of(input) > 2)
         return op_refuse(&call, WK_ERROR_SHAPE, "it takes at most two axes; use wk_transpose or wk_mT");
     return transpose(&call, input, 0, -1);
@@ -155,7 +159,7 @@ wk_tensor *wk_t(const wk_tensor *input) {
 
 wk_tensor *wk_mT(const wk_tensor *input) {
     op_call call;
-    if (!OP_BEGIN(&call, "mT", {"input", input})) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, "mT", {"input", input, .blocks = true})) return op_end(&call, NULL);
     if (rank_of(input) == 1)
         return op_refuse(&call, WK_ERROR_SHAPE, "it takes a matrix or a batch of them, not a vector");
     return transpose(&call, input, rank_of(input) ? -2 : 0, -1);
@@ -172,7 +176,8 @@ static bool distinct_axes(op_call *call, wk_dims *dims, int rank, unsigned *mask
 wk_tensor *wk_permute(const wk_tensor *input, wk_dims dims) {
     op_call call;
     unsigned listed;
-    if (!OP_BEGIN(&call, "permute", {"input", input}) || !distinct_axes(&call, &dims, rank_of(input), &listed))
+    if (!OP_BEGIN(&call, "permute", {"input", input, .blocks = true}) ||
+        !distinct_axes(&call, &dims, rank_of(input), &listed))
         return op_end(&call, NULL);
     if (dims.count != rank_of(input))
         return op_refuse(&call, WK_ERROR_SHAPE, "the order %s must list all %d axes", dims_text(dims).text,
@@ -183,7 +188,8 @@ wk_tensor *wk_permute(const wk_tensor *input, wk_dims dims) {
 wk_tensor *wk_movedim(const wk_tensor *input, wk_dims source, wk_dims destination) {
     op_call call;
     unsigned moved, taken;
-    if (!OP_BEGIN(&call, "movedim", {"input", input}) || !distinct_axes(&call, &source, rank_of(input), &moved) ||
+    if (!OP_BEGIN(&call, "movedim", {"input", input, .blocks = true}) ||
+        !distinct_axes(&call, &source, rank_of(input), &moved) ||
         !distinct_axes(&call, &destination, rank_of(input), &taken))
         return op_end(&call, NULL);
     if (source.count != destination.count)
@@ -204,7 +210,8 @@ static void expand_gradient(const backward *b) { b->grads[0] = (wk_tensor *)b->g
 
 static wk_tensor *expand(const char *name, const wk_tensor *input, wk_dims size) {
     op_call call;
-    if (!OP_BEGIN(&call, name, {"input", input}) || !op_dims(&call, &size, "the shape")) return op_end(&call, NULL);
+    if (!OP_BEGIN(&call, name, {"input", input, .blocks = true}) || !op_dims(&call, &size, "the shape"))
+        return op_end(&call, NULL);
     const wk_dims asked = size;
     int added = size.count - rank_of(input);
     if (added < 0)

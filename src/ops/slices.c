@@ -29,7 +29,7 @@ static wk_tensor *end_part(op_call *call, part *self, const wk_tensor *input) {
 }
 
 static bool begin_on_axis(op_call *call, const char *name, const wk_tensor *input, int dim, int *axis) {
-    if (!OP_BEGIN(call, name, {"input", input})) return false;
+    if (!OP_BEGIN(call, name, {"input", input, .blocks = true})) return false;
     if (rank_of(input)) return op_axis(call, dim, rank_of(input), axis);
     op_fail(call, WK_ERROR_SHAPE, "a 0-d tensor has no axis to take a part of");
     return false;

@@ -34,7 +34,7 @@ static bool check_subscript(op_call *call, const wk_subscript *s, size_t number,
     if (!op_ok(call, s->tensor)) return false;
     if (!handle_is(s->tensor, &tensor_class))
         return op_fail(call, WK_ERROR_ARGUMENT, "subscript %zu has no tensor", number);
-    if (dtype_is_float(dtype_of(s->tensor)))
+    if (dtype_is_float(dtype_decoded(dtype_of(s->tensor))))
         return op_fail(call, WK_ERROR_DTYPE,
                        "subscript %zu is %s, not integers or a mask; cast it: wk_cast(index, WK_I64)", number,
                        dtype_name(dtype_of(s->tensor)));
@@ -245,10 +245,12 @@ wk_tensor *wk_index(const wk_tensor *input, const wk_subscript *subscripts, size
     op_call call;
     selection s;
     location l;
-    if (!OP_BEGIN(&call, "index", {"input", input}) || !apply_subscripts(&call, input, subscripts, count, true, &s))
+    if (!OP_BEGIN(&call, "index", {"input", input, .blocks = true}) ||
+        !apply_subscripts(&call, input, subscripts, count, true, &s))
         return op_end(&call, NULL);
     if (s.pick_count == 0) return op_end(&call, s.view == input ? wk_expand(input, wk_shape_of(input)) : s.view);
-    if (!locate(&call, &s, !call.tracked, &l)) return op_end(&call, NULL);
+    if (dtype_is_block(dtype_of(s.view))) s.view = wk_cast(s.view, WK_F32);
+    if (!op_ok(&call, s.view) || !locate(&call, &s, !call.tracked, &l)) return op_end(&call, NULL);
     return op_end(&call, wk_reshape(wk_index_select(l.flat, l.first, l.positions), l.shape));
 }
 

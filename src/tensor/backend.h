@@ -2,8 +2,8 @@
  *
  * src/ops has checked every argument and made the results before a back end is called, so a back end fails only for
  * lack of memory, a device fault or bad data. Results are never empty, never overlap themselves, and overlap no input
- * except where stated. Any view may have any strides and any dtype, unless stated. An input may be a 0-d view on the
- * CPU whatever the device. Results must not depend on the number of threads. */
+ * except where stated. Any view may have any strides and any plain dtype, unless stated. An input may be a 0-d view on
+ * the CPU whatever the device. Results must not depend on the number of threads. */
 #pragma once
 #include "base/buffer.h"
 #include "tensor/view.h"
@@ -154,6 +154,27 @@ typedef struct {
     const view *parameter, *grad, *m, *v, *w;
 } update_job;
 
+/* ---- Block dtypes. No other job holds one: a tensor of them is made and transferred as u8. ----
+ *
+ * `blocks` is a matrix that is not empty. Its column stride is 1, and its offset, row stride and width count elements
+ * and are whole blocks (dtype_bytes turns them into bytes). Its bytes are GGUF's, with no alignment, and
+ * backend/block_formats.h decodes them; only the CPU may hold them in an order of its own (storage.panel_width). Both
+ * jobs are optional: without `decode` the host does it, and without `block_linear`, or if that declines, a few rows at
+ * a time are decoded for `matmul`. */
+
+/* out[i] = blocks[index[i]], or blocks[i] where `index` is NULL. `out` is a contiguous f32 matrix, and `index` a
+ * contiguous i64 vector. One that is negative or too large gives STATUS_BAD_INDEX and is stored in `*bad_index`. */
+typedef struct {
+    const view *out, *blocks, *index;
+    int64_t *bad_index;
+} decode_job;
+
+/* out (m, n) = in (m, k) @ blocks (n, k) transposed + bias (n), which may be NULL. All but `blocks` are contiguous f32.
+ * Each run of 32 inputs may be rounded to 8 bits. A row of `out` must not depend on the other rows of `in`. */
+typedef struct {
+    const view *out, *in, *blocks, *bias;
+} block_linear_job;
+
 /* A back end with no `map` has no kernels at all: it is "meta". `trim` and `synchronize` may be NULL, and the CPU needs
  * no `transfer`. */
 typedef struct {
@@ -181,6 +202,9 @@ typedef struct {
     status (*attention)(device *self, const attention_job *job);
     status (*attention_gradient)(device *self, const attention_gradient_job *job);
     status (*update)(device *self, const update_job *job);
+
+    status (*decode)(device *self, const decode_job *job);
+    status (*block_linear)(device *self, const block_linear_job *job);
 } backend;
 
 /* A device lives as long as the process. */

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <string.h>
 
-const dtype_traits dtype_table[DTYPE_COUNT] = {
+const dtype_traits dtype_table[DTYPE_ROWS] = {
     [WK_AUTO] = {"auto", "auto", "WK_AUTO"},
     [WK_BOOL] = {"bool", "bool", "WK_BOOL", 1, KIND_BOOL, WK_I64, 0, 1},
     [WK_U8] = {"u8", "uint8", "WK_U8", 1, KIND_UNSIGNED, WK_I64, 0, UINT8_MAX},
@@ -20,19 +20,29 @@ const dtype_traits dtype_table[DTYPE_COUNT] = {
     [WK_BF16] = {"bf16", "bfloat16", "WK_BF16", 2, KIND_FLOAT, WK_F32, -0x1.fep127, 0x1.fep127, 0x1p-7},
     [WK_F32] = {"f32", "float32", "WK_F32", 4, KIND_FLOAT, WK_F32, -FLT_MAX, FLT_MAX, FLT_EPSILON},
     [WK_F64] = {"f64", "float64", "WK_F64", 8, KIND_FLOAT, WK_F64, -DBL_MAX, DBL_MAX, DBL_EPSILON},
+    [WK_Q8_0] = {"q8_0", "q8_0", "WK_Q8_0", 34, KIND_BLOCK, WK_F32, .block_shift = 5},
+    [WK_Q4_0] = {"q4_0", "q4_0", "WK_Q4_0", 18, KIND_BLOCK, WK_F32, .block_shift = 5},
+    [WK_Q4_1] = {"q4_1", "q4_1", "WK_Q4_1", 20, KIND_BLOCK, WK_F32, .block_shift = 5},
+    [WK_Q5_0] = {"q5_0", "q5_0", "WK_Q5_0", 22, KIND_BLOCK, WK_F32, .block_shift = 5},
+    [WK_Q5_1] = {"q5_1", "q5_1", "WK_Q5_1", 24, KIND_BLOCK, WK_F32, .block_shift = 5},
+    [WK_Q4_K] = {"q4_k", "q4_k", "WK_Q4_K", 144, KIND_BLOCK, WK_F32, .block_shift = 8},
+    [WK_Q5_K] = {"q5_k", "q5_k", "WK_Q5_K", 176, KIND_BLOCK, WK_F32, .block_shift = 8},
+    [WK_Q6_K] = {"q6_k", "q6_k", "WK_Q6_K", 210, KIND_BLOCK, WK_F32, .block_shift = 8},
 };
 
 const char *wk_dtype_name(wk_dtype dtype) {
-    return dtype_valid(dtype) || dtype == WK_AUTO ? dtype_name(dtype) : "invalid";
+    return dtype_is_known(dtype) || dtype == WK_AUTO ? dtype_name(dtype) : "invalid";
 }
 
 wk_dtype wk_dtype_from_name(const char *name) {
-    for (int i = WK_BOOL; name && i < DTYPE_COUNT; i++)
+    for (int i = WK_BOOL; name && i < DTYPE_ROWS; i++)
         if (strcmp(name, dtype_table[i].name) == 0 || strcmp(name, dtype_table[i].torch_name) == 0) return (wk_dtype)i;
     return WK_AUTO;
 }
 
-size_t wk_dtype_size(wk_dtype dtype) { return dtype_valid(dtype) ? (size_t)dtype_size(dtype) : 0; }
+size_t wk_dtype_size(wk_dtype dtype) { return dtype_is_known(dtype) ? (size_t)dtype_size(dtype) : 0; }
+
+size_t wk_dtype_block_length(wk_dtype dtype) { return dtype_is_known(dtype) ? (size_t)dtype_block_length(dtype) : 0; }
 
 bool wk_dtype_is_float(wk_dtype dtype) { return dtype_valid(dtype) && dtype_is_float(dtype); }
 
@@ -43,6 +53,8 @@ static wk_dtype first_of(dtype_kind kind, int size) {
 }
 
 wk_dtype wk_promote_types(wk_dtype first, wk_dtype second) {
+    first = dtype_decoded(first);
+    second = dtype_decoded(second);
     if (!dtype_valid(first) || !dtype_valid(second)) return WK_AUTO;
     if (first == second) return first;
     if (dtype_category(first) != dtype_category(second))

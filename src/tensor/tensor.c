@@ -36,6 +36,7 @@ storage *storage_borrow(device *where, void *data, bool read_only) {
     self->data = data;
     self->bytes = 0;
     atomic_init(&self->version, 0);
+    self->panel_width = 0;
     self->borrowed = true;
     self->read_only = read_only;
     self->deleter = NULL;
@@ -101,7 +102,7 @@ tensor *tensor_allocate(device *where, wk_dtype dtype, const wk_dims *shape) {
     v->offset = 0;
     v->dtype = dtype;
     view_set_contiguous(v, shape);
-    v->storage = storage_allocate(where, (size_t)view_count(v) * (size_t)dtype_size(dtype));
+    v->storage = storage_allocate(where, (size_t)dtype_bytes(dtype, view_count(v)));
     if (v->storage) return self;
     object_release(self);
     return NULL;
@@ -130,4 +131,6 @@ int64_t wk_numel(const wk_tensor *t) { return is_tensor(t) ? count_of(t) : 0; }
 
 bool wk_is_contiguous(const wk_tensor *t) { return is_tensor(t) && view_is_contiguous(view_of(t)); }
 
-bool wk_is_read_only(const wk_tensor *t) { return is_tensor(t) && view_of(t)->storage->read_only; }
+bool wk_is_read_only(const wk_tensor *t) {
+    return is_tensor(t) && (view_of(t)->storage->read_only || dtype_is_block(dtype_of(t)));
+}

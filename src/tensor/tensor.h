@@ -1,6 +1,7 @@
 /* The objects behind wk_tensor and wk_list. */
 #pragma once
 #include "tensor/backend.h"
+#include "tensor/stand_in.h"
 
 typedef struct tensor {
     object object;
@@ -29,8 +30,12 @@ tensor *tensor_allocate(device *where, wk_dtype dtype, const wk_dims *shape);
 /* Storage over memory that someone else owns; NULL without memory. */
 storage *storage_borrow(device *where, void *data, bool read_only);
 
-/* These take a handle that is neither NULL nor failed. */
-static inline tensor *tensor_of(const wk_tensor *t) { return handle_object(t); }
+/* These take a handle that is neither NULL nor failed. Inside an operation that works on plain dtypes alone, an operand
+ * of a block dtype is seen as its stand-in. */
+static inline tensor *tensor_of(const wk_tensor *t) {
+    tensor *self = handle_object(t);
+    return __builtin_expect(self->view.dtype > WK_F64, false) ? stand_in_for(self) : self;
+}
 static inline const view *view_of(const wk_tensor *t) { return &tensor_of(t)->view; }
 static inline wk_dtype dtype_of(const wk_tensor *t) { return view_of(t)->dtype; }
 static inline int rank_of(const wk_tensor *t) { return view_of(t)->rank; }

@@ -55,6 +55,13 @@ bool view_is_contiguous(const view *v) {
     return matches || expected == 0;
 }
 
+bool view_has_whole_blocks(const view *v) {
+    int length = dtype_block_length(v->dtype), last = v->rank - 1;
+    bool whole = last >= 0 && v->strides[last] == 1 && v->shape[last] % length == 0 && v->offset % length == 0;
+    for (int i = 0; whole && i < last; i++) whole = v->shape[i] <= 1 || v->strides[i] % length == 0;
+    return whole;
+}
+
 int64_t view_extent(const view *v) {
     int64_t extent = 1;
     for (int i = 0; i < v->rank; i++) {
@@ -85,8 +92,8 @@ bool views_overlap(const view *a, const view *b) {
     uintptr_t start[2], end[2];
     for (int i = 0; i < 2; i++) {
         const view *v = i ? b : a;
-        start[i] = (uintptr_t)v->storage->data + (uintptr_t)(v->offset * dtype_size(v->dtype));
-        end[i] = start[i] + (uintptr_t)(view_extent(v) * dtype_size(v->dtype));
+        start[i] = (uintptr_t)v->storage->data + (uintptr_t)dtype_bytes(v->dtype, v->offset);
+        end[i] = start[i] + (uintptr_t)dtype_bytes(v->dtype, view_extent(v));
     }
     return start[0] < end[0] && start[1] < end[1] && start[0] < end[1] && start[1] < end[0];
 }

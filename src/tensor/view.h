@@ -11,6 +11,7 @@ typedef struct {
     void *data;               /* an address on the CPU; the back end's own token elsewhere; NULL on meta */
     size_t bytes;             /* allocated from the device; 0 if the memory is borrowed */
     _Atomic uint64_t version; /* counts writes in place, so that autograd sees a saved tensor change */
+    int64_t panel_width;      /* 0, or the length of the rows of blocks that the CPU has interleaved in panels */
     bool borrowed, read_only;
     void (*deleter)(void *user);
     void *user;
@@ -29,6 +30,9 @@ typedef struct {
 /* The first element of a view in the CPU's memory, aligned to the element's size. */
 static inline void *view_data(const view *v) { return (char *)v->storage->data + v->offset * dtype_size(v->dtype); }
 
+/* The same for any dtype, a block dtype too. */
+static inline void *view_bytes(const view *v) { return (char *)v->storage->data + dtype_bytes(v->dtype, v->offset); }
+
 static inline int64_t view_count(const view *v) {
     int64_t count = 1;
     for (int i = 0; i < v->rank; i++) count *= v->shape[i];
@@ -37,6 +41,9 @@ static inline int64_t view_count(const view *v) {
 
 wk_dims view_shape(const view *v);
 bool view_is_contiguous(const view *v);
+
+/* Whether the last axis runs through whole blocks of the dtype, as it must in a tensor of a block dtype. */
+bool view_has_whole_blocks(const view *v);
 
 /* Whether the elements fill a block of memory exactly, in some order of the axes. */
 bool view_is_dense(const view *v);

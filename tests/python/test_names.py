@@ -13,7 +13,7 @@ from wick._generated.methods import METHODS
 
 from tests.conformance.operations import FAMILIES
 
-OUR_OWN = {"rotary_embedding", "swiglu"}
+OUR_OWN = {"block_bytes", "from_block_bytes", "rotary_embedding", "swiglu"}
 PLACES = {
     "wick": (top.__all__, torch),
     "functional": (functional.__all__, torch.nn.functional),

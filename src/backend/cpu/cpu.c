@@ -1,5 +1,6 @@
 /* The CPU device. */
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/block_dtypes.h"
 #include "backend/cpu/isa.h"
 #include "backend/cpu/provider.h"
 #include "backend/devices.h"
@@ -48,6 +49,7 @@ static const backend cpu_backend = {
     .attention = cpu_attention,
     .attention_gradient = cpu_attention_gradient,
     .update = cpu_update,
+    .decode = cpu_decode,
 };
 
 device cpu_device = DEVICE_INITIALIZER(cpu_device, "cpu", &cpu_backend, WK_F32);
