@@ -53,7 +53,7 @@ wk_text *find_model(const char *name) {
     return was_interrupted() && !wk_failed(folder) ? wk_fail(WK_ERROR_CANCELLED, "hub", "interrupted") : folder;
 }
 
-wk_model *load_model(const char *name, placement where) {
+static wk_model *load_base(const char *name, placement where) {
     wk_set_threads((int)where.threads);
     wk_device *device = wk_device_open(where.device ? where.device : "cpu");
     if (wk_failed(device)) return (wk_model *)device;
@@ -61,4 +61,28 @@ wk_model *load_model(const char *name, placement where) {
         return wk_fail(WK_ERROR_DEVICE, "device", "meta has no data to compute with; `wick check` runs a model there");
     wk_text *folder = find_model(name);
     return wk_failed(folder) ? (wk_model *)folder : wk_model_load(name, where.dtype, device);
+}
+
+/* The settings of a folder that holds adapters and no model; NULL for any other name. */
+static wk_config *adapter_settings(const char *name) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/config.json", name);
+    if (access(path, F_OK) == 0) return NULL;
+    snprintf(path, sizeof path, "%s/adapter_config.json", name);
+    return access(path, F_OK) == 0 ? wk_config_open(path) : NULL;
+}
+
+/* Adapters are not merged, so the weights stay mapped and as narrow as they are stored. */
+wk_model *load_model(const char *name, placement where) {
+    wk_config *settings = where.adapter ? NULL : adapter_settings(name);
+    if (settings) {
+        where.adapter = name;
+        name = wk_config_string(settings, "base_model_name_or_path");
+    }
+    wk_error *error = settings ? wk_config_check(settings) : NULL;
+    if (error) return (wk_model *)error;
+    wk_model *model = load_base(name, where);
+    if (wk_failed(model) || !where.adapter) return model;
+    error = wk_lora_load(wk_model_weights(model), where.adapter, false);
+    return error ? (wk_model *)error : model;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *device;
     wk_dtype dtype;
     int64_t threads;
+    const char *adapter; /* a PEFT folder, or NULL */
 } placement;
 
 /* clang-format off */
@@ -20,6 +21,9 @@ typedef struct {
      .least = 1, .most = 1024}, \
     {"--device", "NAME", "where to run; see `wick devices` (default: cpu)", .text = &(where)->device}, \
     DTYPE_OPTION(&(where)->dtype)
+#define ADAPTER_OPTION(where) \
+    {"--adapter", "DIR", "apply the LoRA adapters in this PEFT folder", .text = &(where)->adapter}
 /* clang-format on */
 
+/* A `name` that is a PEFT folder stands for the model that it names, with its adapters. */
 wk_model *load_model(const char *name, placement where);

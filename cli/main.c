@@ -11,6 +11,8 @@ static const struct {
     int (*run)(int count, char **arguments);
 } verbs[] = {
     {"run", "generate text with a language model", verb_run},
+    {"finetune", "train a language model, or adapters for it, on a file", verb_finetune},
+    {"eval", "measure a language model's loss and perplexity on a file", verb_eval},
     {"bench", "measure how fast a language model runs", verb_bench},
     {"inspect", "list the tensors in a weights file", verb_inspect},
     {"check", "check a model's weights and the memory it needs, without reading the data", verb_check},

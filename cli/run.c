@@ -142,6 +142,7 @@ static bool parse_request(request *self, int count, char **arguments, int *statu
         {"--repetition-penalty", "R", "above 1, discourages tokens that have occurred; 1 is off",
          .number = &o->repetition_penalty, .least = 1e-6, .most = 1e6},
         {"--seed", "S", "makes the random choices repeatable", .integer = &o->seed, .most = (double)LARGEST_SEED},
+        ADAPTER_OPTION(&self->where),
         PLACEMENT_OPTIONS(&self->where),
         JSON_OPTION(&self->json),
     };

@@ -14,10 +14,3 @@ size_t utf8_read(const char *bytes, size_t length, uint32_t *code) {
     }
     return encoded_length(*code) == count && !is_surrogate(*code) && *code <= 0x10FFFF ? count : 0;
 }
-
-size_t utf8_write(uint32_t code, char *out) {
-    size_t count = encoded_length(code);
-    for (size_t i = count - 1; i > 0; i--, code >>= 6) out[i] = (char)(0x80 | (code & 0x3F));
-    out[0] = (char)(count == 1 ? code : 0xFF00U >> count | code);
-    return count;
-}

@@ -1,4 +1,4 @@
-/* Reading and writing UTF-8. */
+/* Reading UTF-8. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -6,9 +6,6 @@
 
 /* The length of the character that starts these bytes, with its code in `*code`; 0 if they are not UTF-8. */
 size_t utf8_read(const char *bytes, size_t length, uint32_t *code);
-
-/* Writes a character, of up to four bytes, and returns its length. */
-size_t utf8_write(uint32_t code, char *out);
 
 /* Whether a terminal may act on the character: C0, DEL and C1. */
 static inline bool is_control(uint32_t code) { return code < 0x20 || (code >= 0x7F && code < 0xA0); }

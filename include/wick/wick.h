@@ -8,12 +8,14 @@
 #include <wick/comparison.h>
 #include <wick/config.h>
 #include <wick/convolution.h>
+#include <wick/corpus.h>
 #include <wick/creation.h>
 #include <wick/data.h>
 #include <wick/device.h>
 #include <wick/dlpack.h>
 #include <wick/elementwise.h>
 #include <wick/error.h>
+#include <wick/finetuning.h>
 #include <wick/generation.h>
 #include <wick/handle.h>
 #include <wick/hub.h>

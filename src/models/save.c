@@ -1,10 +1,12 @@
 /* Saving a model as a folder that transformers loads. */
+#include "models/save.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "io/checkpoint.h"
 #include "io/json.h"
 #include "models/model.h"
 #include "nn/adapter.h"
+#include <string.h>
 
 #define OP "model_save"
 #define NAMED_TEMPLATES "additional_chat_templates"
@@ -20,6 +22,12 @@ static const char *const companions[] = {"generation_config.json",
                                          "merges.txt",
                                          "chat_template.jinja",
                                          "chat_template.json"};
+
+bool model_save_replaces(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(companions); i++)
+        if (strcmp(name, companions[i]) == 0) return true;
+    return strcmp(name, "config.json") == 0 || strcmp(name, CHECKPOINT_FILE) == 0 || strcmp(name, NAMED_TEMPLATES) == 0;
+}
 
 static const char *const torch_names[] = {
     [WK_F16] = "float16", [WK_BF16] = "bfloat16", [WK_F32] = "float32", [WK_F64] = "float64"};

@@ -7,13 +7,13 @@ typedef enum { FIELD_DOUBLE, FIELD_INT64, FIELD_ENUM } field_type;
 typedef struct {
     const char *name; /* NULL ends a table */
     size_t offset;
-    field_type type;
     double lowest, highest;
     bool below_highest; /* the highest itself is out of range */
+    field_type type;
 } setting;
 
 /* clang-format off */
-#define SETTING(options, field, type, ...) {#field, offsetof(options, field), type, __VA_ARGS__}
+#define SETTING(options, field, kind, ...) {#field, offsetof(options, field), __VA_ARGS__, .type = (kind)}
 /* clang-format on */
 #define AMOUNT(options, field) SETTING(options, field, FIELD_DOUBLE, 0, INFINITY, true)
 #define FRACTION(options, field) SETTING(options, field, FIELD_DOUBLE, 0, 1, true)
