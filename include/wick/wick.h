@@ -20,12 +20,14 @@
 #include <wick/handle.h>
 #include <wick/hub.h>
 #include <wick/indexing.h>
+#include <wick/init.h>
 #include <wick/layers.h>
 #include <wick/lora.h>
 #include <wick/losses.h>
 #include <wick/model.h>
 #include <wick/modes.h>
 #include <wick/nn.h>
+#include <wick/nn_sequence.h>
 #include <wick/optimizer.h>
 #include <wick/products.h>
 #include <wick/quantization.h>

@@ -104,9 +104,9 @@ def _named_tuple(struct: str, fields: list[Variable]) -> str:
 
 
 def _choices(values: dict[str, int]) -> dict[str, int]:
-    """An enum's values by PyTorch's strings, which are what its constants do not share."""
+    """An enum's values by PyTorch's strings, which are what its constants do not share, except for "fan"."""
     words = [name.lower().split("_") for name in values]
-    while all(len(name) > 1 and name[0] == words[0][0] for name in words):
+    while all(len(name) > 1 and name[0] == words[0][0] != "fan" for name in words):
         words = [name[1:] for name in words]
     return dict(zip(map("_".join, words), values.values(), strict=True))
 

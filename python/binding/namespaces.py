@@ -1,6 +1,6 @@
 """Decides where each function is public, and writes the modules that put it there.
 
-A place is "wick", "F" (wick.nn.functional), "linalg" or "Tensor", followed by ".name" to rename the function there.
+A place is "wick", "F" (wick.nn.functional), "init", "linalg" or "Tensor", followed by ".name" to rename it there.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .functions import Operation
 
-_MODULES = {"wick": "top", "F": "functional", "linalg": "linalg"}
+_MODULES = {"wick": "top", "F": "functional", "linalg": "linalg", "init": "init"}
 _FUNCTIONAL_HEADERS = {"activation", "convolution", "layers", "losses", "normalization", "pooling"}
 # Python has its own forms of these, or none yet.
 _PRIVATE_HEADERS = {
@@ -46,6 +46,8 @@ def write_namespaces(operations: list[Operation], shims: list[Path]) -> dict[str
 def _usual_places(operation: Operation) -> str:
     if operation.header in _PRIVATE_HEADERS:
         return ""
+    if operation.header == "init":
+        return f"init.{operation.name.removeprefix('init_')}"
     if operation.header in _FUNCTIONAL_HEADERS:
         return "F"
     if operation.name.endswith("_"):

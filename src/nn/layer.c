@@ -2,6 +2,7 @@
 #include "nn/layer.h"
 #include "base/failure.h"
 #include "base/memory.h"
+#include <inttypes.h>
 #include <string.h>
 
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
     void *state;
     char *path;
     parts held;
+    bool runs_users_code;
 } layer_object;
 
 static void destroy_layer(void *layer) {
@@ -31,6 +33,19 @@ void *layer_check(const char *op, const wk_weights *weights, wk_dims sizes) {
     return NULL;
 }
 
+void *layer_check_count(const char *op, const char *name, int64_t count) {
+    if (count >= 1 && count <= INT32_MAX) return NULL;
+    return fail(WK_ERROR_ARGUMENT, op, "%s must be from 1 to %d, not %" PRId64, name, INT32_MAX, count);
+}
+
+void *layer_check_probability(const char *op, const char *name, double p) {
+    return p >= 0 && p <= 1 ? NULL : fail(WK_ERROR_ARGUMENT, op, "%s must be from 0 to 1, not %g", name, p);
+}
+
+void *layer_check_handle(const char *op, const char *name, const wk_layer *layer) {
+    return handle_check(layer, &layer_class, op, name);
+}
+
 wk_layer *layer_new(const wk_weights *weights, layer_function *apply, const void *state, size_t size, parts *held) {
     layer_object *self = held->failure ? NULL : object_new(&layer_class);
     if (!self) {
@@ -38,7 +53,7 @@ wk_layer *layer_new(const wk_weights *weights, layer_function *apply, const void
         parts_free(held);
         return failure;
     }
-    const char *path = wk_weights_prefix(weights);
+    const char *path = weights ? wk_weights_prefix(weights) : "";
     self->apply = apply;
     self->held = *held;
     self->path = memory_copy_text(path, strlen(path));
@@ -51,13 +66,36 @@ wk_layer *layer_new(const wk_weights *weights, layer_function *apply, const void
     return handle_new(self);
 }
 
-wk_tensor *wk_forward(const wk_layer *layer, const wk_tensor *input) {
-    void *failure = handle_check(layer, &layer_class, "forward", "layer");
-    if (failure) return failure;
-    const layer_object *self = handle_object(layer);
-    wk_scope scope = wk_scope_begin();
+wk_layer *layer_for_users_code(wk_layer *layer) {
+    if (!is_failure(layer)) ((layer_object *)handle_object(layer))->runs_users_code = true;
+    return layer;
+}
+
+static void set_modes(const layer_object *self) {
     if (*self->path) wk_set_error_path(self->path);
+    if (self->runs_users_code) return;
     wk_set_promotion(WK_ALLOW);
     wk_set_broadcasting(WK_ALLOW);
+}
+
+const void *layer_enter(const wk_layer *layer, layer_function *apply, const char *op, const char *kind,
+                        void **failure) {
+    *failure = layer_check_handle(op, "layer", layer);
+    if (*failure) return NULL;
+    const layer_object *self = handle_object(layer);
+    set_modes(self);
+    if (self->apply == apply) return self->state;
+    *failure = fail(WK_ERROR_ARGUMENT, op, "the layer is not %s", kind);
+    return NULL;
+}
+
+wk_tensor *wk_forward(const wk_layer *layer, const wk_tensor *input) {
+    void *failure = layer_check_handle("forward", "layer", layer);
+    if (failure) return failure;
+    if (is_failure(input)) return wk_ref(input);
+    const layer_object *self = handle_object(layer);
+    wk_scope scope = wk_scope_begin();
+    set_modes(self);
+    if (!input) return wk_scope_return(scope, fail(WK_ERROR_ARGUMENT, "forward", "input is NULL"));
     return wk_scope_return(scope, self->apply(self->state, input));
 }

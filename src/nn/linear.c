@@ -20,8 +20,7 @@ static wk_tensor *apply_linear(const void *state, const wk_tensor *input) {
 static wk_layer *linear_new(wk_weights *weights, int64_t in, int64_t out, bool bias, bool transposed) {
     void *failure = layer_check(transposed ? "nn_linear_transposed" : "nn_linear", weights, WK_DIMS(in, out));
     if (failure) return failure;
-    double bound = in > 0 ? 1 / sqrt((double)in) : 0;
-    wk_initializer uniform = {WK_INIT_UNIFORM, -bound, bound}, normal = {WK_INIT_NORMAL, 0, 0.02};
+    wk_initializer uniform = layer_uniform((double)in), normal = {WK_INIT_NORMAL, 0, 0.02};
     wk_dims shape = transposed ? WK_DIMS(in, out) : WK_DIMS(out, in);
     parts held = {0};
     linear self = {.transposed = transposed};

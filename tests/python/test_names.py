@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 import wick
-from wick._generated import functional, linalg, top
+from wick._generated import functional, init, linalg, top
 from wick._generated.methods import METHODS
 
 from tests.conformance.operations import FAMILIES
@@ -17,6 +17,7 @@ OUR_OWN = {"block_bytes", "from_block_bytes", "rotary_embedding", "swiglu"}
 PLACES = {
     "wick": (top.__all__, torch),
     "functional": (functional.__all__, torch.nn.functional),
+    "init": (init.__all__, torch.nn.init),
     "linalg": (linalg.__all__, torch.linalg),
     "Tensor": (METHODS, torch.Tensor),
 }
