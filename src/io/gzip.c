@@ -44,6 +44,7 @@ static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted,
         self->next = stream->next_in;
         *got = (size_t)(stream->next_out - out);
         self->ended = outcome == Z_STREAM_END;
+        while (self->ended && self->left && !*self->next) self->next++, self->left--; /* padding, which gunzip allows */
         if (outcome == Z_MEM_ERROR) return fail_out_of_memory();
         if (outcome == Z_BUF_ERROR)
             return fail(WK_ERROR_FORMAT, self->op, "%s is cut: its gzip data ends early", self->path);

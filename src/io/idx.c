@@ -1,8 +1,10 @@
 /* IDX files: two zero bytes, a byte for the type, one for the rank, each size in four bytes, then the elements. All is
  * big-endian. */
 #include "base/file.h"
+#include "io/formats.h"
 #include "io/gzip.h"
 #include "ops/op.h"
+#include <string.h>
 
 static wk_dtype dtype_of_code(unsigned char code) {
     static const wk_dtype dtypes[] = {
@@ -20,14 +22,33 @@ static void swap_bytes(unsigned char *data, size_t bytes, size_t size) {
     }
 }
 
+/* Says what the file is instead, given the `got` bytes of its first `word`. */
+static bool refuse_other_format(op_call *call, byte_source *source, const unsigned char *word, size_t got) {
+    char start[FORMAT_PROBE_BYTES] = {0};
+    size_t more = 0, printable = 0;
+    memcpy(start, word, got);
+    if (!op_ok(call, byte_source_read(source, start + got, sizeof start - got, &more))) return false;
+    size_t length = got + more;
+    for (size_t i = 0; i < length; i++)
+        printable += (start[i] >= ' ' && start[i] <= '~') || start[i] == '\t' || start[i] == '\r' || start[i] == '\n';
+    const char *kind = length ? format_recognize(start, length) : "empty";
+    if (!kind && printable == length) kind = "text, such as CSV";
+    if (!kind && got == 4 && dtype_of_code(word[1]) && !word[2] && !word[3])
+        kind = "little-endian; write its header and elements big-endian";
+    if (kind) return op_fail(call, WK_ERROR_FORMAT, "%s is not an IDX file: it is %s", source->path, kind);
+    return op_fail(
+        call, WK_ERROR_FORMAT,
+        "%s is not an IDX file: it does not start with two zero bytes and a known type; if it is an archive, "
+        "unpack it",
+        source->path);
+}
+
 static bool read_header(op_call *call, byte_source *source, wk_dtype *dtype, wk_dims *shape) {
     unsigned char word[4];
     size_t got;
     if (!op_ok(call, byte_source_read(source, word, sizeof word, &got))) return false;
     *dtype = got == sizeof word && !word[0] && !word[1] ? dtype_of_code(word[2]) : WK_AUTO;
-    if (!*dtype)
-        return op_fail(call, WK_ERROR_FORMAT,
-                       "%s is not an IDX file: it does not start with two zero bytes and a known type", source->path);
+    if (!*dtype) return refuse_other_format(call, source, word, got);
     if (word[3] > WK_MAX_RANK)
         return op_fail(call, WK_ERROR_LIMIT, "%s has %d axes, and a tensor has at most %d", source->path, word[3],
                        WK_MAX_RANK);

@@ -127,8 +127,11 @@ TEST(idx_files_are_big_endian) {
 
 TEST(damaged_idx_files_are_refused) {
     assert_refused(wk_idx_read(scratch_path("none")), WK_ERROR_IO, "none");
-    assert_refused(READ(""), WK_ERROR_FORMAT, "not an IDX file");
-    assert_refused(READ("<html>"), WK_ERROR_FORMAT, "not an IDX file");
+    assert_refused(READ(""), WK_ERROR_FORMAT, "not an IDX file", "empty");
+    assert_refused(READ("<html>"), WK_ERROR_FORMAT, "not an IDX file", "web page");
+    assert_refused(READ("label,pixel1\r\n"), WK_ERROR_FORMAT, "CSV");
+    assert_refused(READ("\x01\x08\0\0\x01\0\0\0\x07"), WK_ERROR_FORMAT, "little-endian");
+    assert_refused(READ("BZh9\x01"), WK_ERROR_FORMAT, "two zero bytes", "archive");
     assert_refused(READ("\0\0\x08\x02\0\0\0\x01"), WK_ERROR_FORMAT, "inside its header");
     assert_refused(READ("\0\0\x08\x01\0\0\0\x03\x01\x02"), WK_ERROR_FORMAT, "shorter", "u8[3]");
     assert_refused(READ("\0\0\x08\x01\0\0\0\x01\x01\x02"), WK_ERROR_FORMAT, "longer");
@@ -150,7 +153,8 @@ TEST(gzipped_files_are_inflated_and_checked) {
         assert_refused(read_bytes(gzipped, length), WK_ERROR_FORMAT, "is cut");
     char changed[sizeof gzipped];
     memcpy(changed, gzipped, sizeof changed);
-    changed[sizeof changed - 6] ^= 1; /* in the checksum */
+    assert_values(read_bytes(changed, sizeof changed), 7, 8, 9); /* with a zero after its end */
+    changed[sizeof changed - 6] ^= 1;                            /* in the checksum */
     assert_refused(READ(changed), WK_ERROR_FORMAT, "damaged");
 }
 #else
