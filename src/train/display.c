@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { CHART_ROWS = 5, LEVELS = 8, LABEL_WIDTH = 10, MOST_COLUMNS = 100, LEAST_COLUMNS = 40 };
+enum { BESIDE_BAR = 38, LEAST_BAR = 10 };
 
 static const double live_seconds = 0.1, line_seconds = 10;
 
@@ -39,6 +40,19 @@ void display_start(display *self, wk_display kind, int64_t first_step) {
                       first_step};
 }
 
+void display_add_step(display *self, const wk_metrics *step, int64_t total_steps) {
+    wk_metrics *recent = &self->recent;
+    double window = fmin(fmax((double)total_steps / 50, 1), 100), kept = 1 - 1 / window; /* a fiftieth of the run */
+    for (int i = 0; i <= step->count; i++) {
+        int entry = i ? metrics_find(recent, step->names[i]) : 0;
+        if (!(step->totals[i].weight > 0) || (entry < 0 && recent->count == MOST_METRICS)) continue;
+        if (entry < 0) memcpy(recent->names[entry = ++recent->count], step->names[i], METRIC_NAME_BYTES);
+        if (!isfinite(recent->totals[entry].sum)) recent->totals[entry].sum = recent->totals[entry].weight = 0;
+        recent->totals[entry].sum = kept * recent->totals[entry].sum + step->totals[i].sum;
+        recent->totals[entry].weight = kept * recent->totals[entry].weight + step->totals[i].weight;
+    }
+}
+
 static int terminal_columns(void) {
     struct winsize size;
     return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? (int)smaller(size.ws_col, MOST_COLUMNS) : 80;
@@ -53,15 +67,29 @@ static void append_duration(buffer *out, double seconds) {
 
 static void append_time(const display *self, const wk_fit_progress *p, bool last, buffer *out) {
     double spent = seconds_now() - self->started;
-    bool ahead = !last && p->step > self->first_step;
-    append_duration(out,
-                    ahead ? spent / (double)(p->step - self->first_step) * (double)(p->total_steps - p->step) : spent);
-    buffer_append_text(out, ahead ? " left" : " spent");
+    double pace = spent / (double)larger(p->step - self->first_step, 1);
+    append_duration(out, last ? spent : pace * (double)(p->total_steps - p->step));
+    buffer_append_text(out, last ? " spent" : " left");
+    if (pace >= 1) buffer_format(out, "  %.1f s/step", pace);
+    else if (pace > 0) buffer_format(out, "  %.*f steps/s", pace > 0.1, 1 / pace);
 }
 
-static void append_figures(const wk_fit_progress *p, buffer *out) {
-    buffer_format(out, "step %" PRId64 "/%" PRId64 "  epoch %.2f  loss %.4g  lr %.3g", p->step, p->total_steps,
-                  p->epoch, p->loss, p->lr);
+static void append_means(const wk_metrics *metrics, buffer *out) {
+    for (int i = 0; i <= metrics->count; i++)
+        buffer_format(out, "  %s %#.4g", i ? metrics->names[i] : "loss", metrics_mean(metrics, i));
+}
+
+static void append_figures(const display *self, const wk_fit_progress *p, buffer *out) {
+    buffer_format(out, "step %" PRId64 "/%" PRId64 "  epoch %.2f", p->step, p->total_steps, p->epoch);
+    append_means(&self->recent, out);
+    buffer_format(out, "  lr %.3g", p->lr);
+}
+
+/* Keeps at most `room` bytes from `start` on, and cuts no character in two. */
+static void cut_line(buffer *out, size_t start, size_t room) {
+    size_t end = start + room;
+    while (end > start && end < out->length && (out->data[end] & 0xc0) == 0x80) end--;
+    buffer_truncate(out, end);
 }
 
 static void append_chart(const display *self, const curve *losses, int columns, buffer *out) {
@@ -72,12 +100,15 @@ static void append_chart(const display *self, const curve *losses, int columns, 
     size_t count = curve_thin(losses, points, (size_t)(columns - LABEL_WIDTH - 2));
     double low = count ? points[0].loss : 0, high = low;
     for (size_t i = 0; i < count; i++) low = fmin(low, points[i].loss), high = fmax(high, points[i].loss);
+    bool by_ratio = low > 0; /* or the first few steps would take nearly all the height */
+    double labels[] = {low, by_ratio ? sqrt(low) * sqrt(high) : low / 2 + high / 2, high};
     for (int row = CHART_ROWS - 1; row >= 0; row--) {
-        if (row == 0 || row == CHART_ROWS - 1) buffer_format(out, "%*.4g ", LABEL_WIDTH, row ? high : low);
+        if (row % 2 == 0) buffer_format(out, "%*.3g ", LABEL_WIDTH, labels[row / 2]);
         else buffer_format(out, "%*s ", LABEL_WIDTH, "");
         for (size_t i = 0; i < count; i++) {
-            double share = (points[i].loss - low) / (high - low),
-                   level = 1 + (share >= 0 ? share : 0) * (CHART_ROWS * LEVELS - 1) - row * LEVELS;
+            double share =
+                by_ratio ? log(points[i].loss / low) / log(high / low) : (points[i].loss - low) / (high - low);
+            double level = 1 + (share >= 0 ? share : 0) * (CHART_ROWS * LEVELS - 1) - row * LEVELS;
             buffer_append_text(out, (self->unicode ? blocks : plain)[(int)fmin(fmax(level, 0), LEVELS)]);
         }
         buffer_append_byte(out, '\n');
@@ -90,18 +121,20 @@ static void append_live(display *self, const wk_fit_progress *p, const curve *lo
     self->lines = 1;
     if (columns >= LEAST_COLUMNS) {
         append_chart(self, losses, columns, out);
-        int width = columns - 26,
-            done = p->total_steps ? (int)((double)width * fmin((double)p->step / (double)p->total_steps, 1)) : width;
+        double share = p->total_steps ? fmin((double)p->step / (double)p->total_steps, 1) : 1;
+        int width = (int)larger(columns - BESIDE_BAR, LEAST_BAR), done = (int)(width * share);
         for (int i = 0; i < width; i++)
             buffer_append_text(out, self->unicode ? (i < done ? "━" : "·") : (i < done ? "=" : "."));
-        buffer_format(out, " %3d%%  ", 100 * done / width);
+        size_t end_of_bar = out->length;
+        buffer_format(out, " %3d%%  ", (int)(100 * share));
         append_time(self, p, last, out);
+        cut_line(out, end_of_bar, (size_t)(columns - width - 1));
         buffer_append_byte(out, '\n');
         self->lines += CHART_ROWS + 1;
     }
     size_t start = out->length;
-    append_figures(p, out);
-    buffer_truncate(out, start + (size_t)columns - 1);
+    append_figures(self, p, out);
+    cut_line(out, start, (size_t)columns - 1);
 }
 
 /* Starts a piece of output by wiping the live display. */
@@ -126,19 +159,24 @@ void display_progress(display *self, const wk_fit_progress *progress, const curv
     if (self->live) {
         append_live(self, progress, losses, last, &out);
     } else {
-        append_figures(progress, &out);
+        append_figures(self, progress, &out);
         buffer_append_text(&out, "  ");
         append_time(self, progress, last, &out);
     }
     show(&out);
 }
 
+void display_validating(display *self) {
+    if (!self->live) return;
+    fputs("validating\n", stderr);
+    self->lines++;
+}
+
 void display_validation(display *self, int64_t step, const wk_metrics *metrics, bool is_best) {
     if (self->quiet) return;
     buffer out = wiped(self);
-    buffer_format(&out, "step %" PRId64 "  validation loss %.4g", step, metrics_mean(metrics, 0));
-    for (int i = 1; i <= metrics->count; i++)
-        buffer_format(&out, "  %s %.4g", metrics->names[i], metrics_mean(metrics, i));
+    buffer_format(&out, "step %" PRId64 "  validation", step);
+    append_means(metrics, &out);
     if (is_best) buffer_append_text(&out, "  (best)");
     show(&out);
     if (self->live) self->last_shown = -INFINITY;

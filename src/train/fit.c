@@ -92,6 +92,7 @@ static bool take_step(fit_run *self, double lr) {
     self->history.step++;
     if (metrics.totals[0].weight > 0) add_point(self, &self->history.training, metrics_mean(&metrics, 0));
     log_step(self, &metrics, lr, norm.real);
+    display_add_step(&self->display, &metrics, self->total_steps);
     op_ok(call, wk_optimizer_zero_grad(self->optimizer));
     return true;
 }
@@ -112,6 +113,7 @@ static bool validate(fit_run *self) {
     fit_history *h = &self->history;
     wk_metrics metrics = {0};
     if (!fit_share_weights(self, false)) return false;
+    display_validating(&self->display);
     metrics_evaluate(call, &metrics, self->weights,
                      &(objective){o->validation, self->training.loss, self->training.user});
     int entry = metrics_find(&metrics, o->monitor ? o->monitor : "loss");
@@ -240,6 +242,7 @@ wk_config *wk_fit(wk_weights *weights, wk_optimizer *optimizer_held, wk_loader *
         call.failure = wk_scope_return(scope, call.failure);
     }
     wk_weights_set_training(weights, was_training);
+    if (call.failure && self.history.step > self.resumed_from) fit_plot(&self); /* it shows how the run went wrong */
 
     wk_config *result = call.failure ? NULL : summary(&self);
     file_close(&self.log);

@@ -20,7 +20,7 @@ void fit_log(fit_run *self, buffer *line) {
 }
 
 void fit_plot(fit_run *self) {
-    if (!self->leads || !self->options.plot_path || self->call->failure) return;
+    if (!self->leads || !self->options.plot_path) return;
     buffer image = {0};
     curves_plot(&self->history.training, &self->history.validation, &image);
     op_ok(self->call, image.failed

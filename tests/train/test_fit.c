@@ -98,7 +98,7 @@ TEST(it_learns_validates_logs_and_plots) {
     assert_int_equal(count_in(log, "\n"), 240);
     assert_int_equal(count_in(log, "validation"), 40);
     assert_int_equal(wk_config_int(wk_config_parse(log, strcspn(log, "\n")), "step"), 1);
-    assert_int_equal(count_in(wk_text_data(content_of(e.options.plot_path)), "<polyline"), 2);
+    assert_int_equal(count_in(wk_text_data(content_of(e.options.plot_path)), "<polyline"), 3);
 }
 
 TEST(accumulated_batches_equal_one_large_batch) {
@@ -185,8 +185,10 @@ TEST(a_nan_loss_leaves_the_last_good_checkpoint) {
     assert_ok(fit(&good));
     experiment e = elaborate("nan");
     e.options.validation = NULL;
+    e.options.plot_path = scratch_path("nan.svg");
     e.nan_at = 11;
     assert_refused(fit(&e), WK_ERROR_ARGUMENT, "the loss is NaN at step 11");
+    assert_int_equal(count_in(wk_text_data(content_of(e.options.plot_path)), "<circle"), 10);
     assert_values(wk_all(wk_isfinite(first_weight(&e)), WK_ALL_DIMS, false), 1);
 
     wk_training_state state = {sizeof state, e.weights};
