@@ -34,9 +34,20 @@ static bool store_number(const option *self, const char *value) {
 }
 
 static bool store_dtype(const option *self, const char *value) {
+    static const wk_dtype floats[] = {WK_F32, WK_BF16, WK_F16, WK_F64, WK_AUTO};
+    const wk_dtype *choices = self->dtypes ? self->dtypes : floats;
+    char list[128] = "";
     *self->dtype = wk_dtype_from_name(value);
-    if (wk_dtype_is_float(*self->dtype) && wk_dtype_size(*self->dtype) > 1) return true;
-    complain("%s takes f32, bf16, f16 or f64, not \"%s\"", self->name, value);
+    for (const wk_dtype *each = choices; *each; each++) {
+        if (*each == *self->dtype) return true;
+        size_t length = strlen(list);
+        snprintf(list + length, sizeof list - length, "%s%s",
+                 each == choices ? ""
+                 : each[1]       ? ", "
+                                 : " or ",
+                 wk_dtype_name(*each));
+    }
+    complain("%s takes %s, not \"%s\"", self->name, list, value);
     return false;
 }
 

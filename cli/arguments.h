@@ -14,6 +14,8 @@ typedef struct {
     int64_t *integer;
     double *number;
     wk_dtype *dtype;
+    const wk_dtype
+        *dtypes;        /* those that `dtype` may be, ending with WK_AUTO; NULL for the floats that models compute in */
     double least, most; /* the range of an integer or a number */
 } option;
 

@@ -49,14 +49,37 @@ static void print_json(const listing *all) {
     json_end_object();
 }
 
+enum { MOST_ITEMS = 8, MOST_BYTES = 100 };
+
+static int print_metadata(const wk_config *metadata, bool json) {
+    wk_text *whole = wk_config_to_text(metadata, NULL);
+    if (wk_failed(whole)) return report_failure(whole);
+    if (json) puts(wk_text_data(whole));
+    const char *key;
+    for (size_t i = 0; !json && (key = wk_config_key_at(metadata, NULL, i)); i++) {
+        size_t items = wk_config_kind_of(metadata, key) == WK_CONFIG_LIST ? wk_config_count(metadata, key) : 0;
+        wk_text *value = wk_config_to_text(metadata, key);
+        if (wk_failed(value)) return report_failure(value);
+        size_t length = wk_text_length(value), shown = length > MOST_BYTES ? MOST_BYTES : length;
+        while ((wk_text_data(value)[shown] & 0xC0) == 0x80) shown--;
+        print_name(key, 0);
+        fputs(" = ", stdout);
+        if (items > MOST_ITEMS) printf("a list of %zu", items);
+        else write_escaped(stdout, wk_text_data(value), shown, false);
+        puts(items <= MOST_ITEMS && shown < length ? "..." : "");
+    }
+    return STATUS_OK;
+}
+
 int verb_inspect(int count, char **arguments) {
     const char *path = NULL;
-    bool json = false;
-    const option options[] = {JSON_OPTION(&json)};
+    bool json = false, metadata = false;
+    const option options[] = {{"--metadata", NULL, "list the file's keys and values instead", .flag = &metadata},
+                              JSON_OPTION(&json)};
     const syntax inspect = {
         "inspect", "PATH",
         "Lists each tensor with its dtype, shape and size.\n"
-        "PATH is a safetensors file, an index of shards, a folder, or a name on the Hugging Face hub.",
+        "PATH is a safetensors or GGUF file, an index of shards, a folder, or a name on the Hugging Face hub.",
         options, COUNT_OF(options)};
     int status;
     if (!parse_arguments(&inspect, count, arguments, &path, &status)) return status;
@@ -65,8 +88,10 @@ int verb_inspect(int count, char **arguments) {
         if (wk_failed(folder)) return report_failure(folder);
         path = wk_text_data(folder);
     }
+    wk_weights *weights = wk_weights_open(path, WK_AUTO, wk_device_open("meta"));
+    if (metadata) return print_metadata(wk_weights_metadata(weights), json);
     listing all;
-    wk_error *error = list_weights(wk_weights_open(path, WK_AUTO, wk_device_open("meta")), &all);
+    wk_error *error = list_weights(weights, &all);
     if (error) return report_failure(error);
     if (json) print_json(&all);
     else print_table(&all);

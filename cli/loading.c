@@ -60,7 +60,11 @@ static wk_model *load_base(const char *name, placement where) {
     if (strcmp(wk_device_name(device), "meta") == 0)
         return wk_fail(WK_ERROR_DEVICE, "device", "meta has no data to compute with; `wick check` runs a model there");
     wk_text *folder = find_model(name);
-    return wk_failed(folder) ? (wk_model *)folder : wk_model_load(name, where.dtype, device);
+    wk_model_options options = WK_MODEL_DEFAULTS;
+    options.device = device;
+    options.dtype = where.dtype;
+    options.quantize = where.quantize;
+    return wk_failed(folder) ? (wk_model *)folder : wk_model_load_with(name, &options);
 }
 
 /* The settings of a folder that holds adapters and no model; NULL for any other name. */

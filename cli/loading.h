@@ -2,15 +2,18 @@
 #pragma once
 #include "arguments.h"
 
-#define MODEL_HELP "MODEL is a folder, a safetensors file in one, or a name on the Hugging Face hub."
+#define MODEL_HELP                                                                                                     \
+    "MODEL is a folder, a safetensors file in one, a GGUF file, or on the Hugging Face hub\nORG/NAME or "              \
+    "ORG/NAME/FILE.gguf."
 
-/* The folder that holds the model. A download shows its progress on standard error, and Ctrl-C stops it. */
+/* The folder or GGUF file that holds the model. A download shows its progress on standard error, and Ctrl-C stops it.
+ */
 wk_text *find_model(const char *name);
 
 /* Where and how a model runs; zeros are the defaults. */
 typedef struct {
     const char *device;
-    wk_dtype dtype;
+    wk_dtype dtype, quantize;
     int64_t threads;
     const char *adapter; /* a PEFT folder, or NULL */
 } placement;
@@ -20,6 +23,8 @@ typedef struct {
     {"--threads", "N", "threads on the CPU (default: all that it may use)", .integer = &(where)->threads, \
      .least = 1, .most = 1024}, \
     {"--device", "NAME", "where to run; see `wick devices` (default: cpu)", .text = &(where)->device}, \
+    {"--quantize", "TYPE", "quantize the weights as they load, to q8_0 or q4_0", .dtype = &(where)->quantize, \
+     .dtypes = (const wk_dtype[]){WK_Q8_0, WK_Q4_0, WK_AUTO}}, \
     DTYPE_OPTION(&(where)->dtype)
 #define ADAPTER_OPTION(where) \
     {"--adapter", "DIR", "apply the LoRA adapters in this PEFT folder", .text = &(where)->adapter}

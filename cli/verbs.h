@@ -5,6 +5,7 @@ int verb_run(int count, char **arguments);
 int verb_finetune(int count, char **arguments);
 int verb_eval(int count, char **arguments);
 int verb_bench(int count, char **arguments);
+int verb_convert(int count, char **arguments);
 int verb_inspect(int count, char **arguments);
 int verb_check(int count, char **arguments);
 int verb_devices(int count, char **arguments);

@@ -5,10 +5,11 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** The chat template of the model in `folder`, or NULL if the model has none. chat_template.jinja wins over the
- * template in tokenizer_config.json; the special tokens of that file (bos_token, eos_token, ...) become variables.
- * `name` picks one of several named templates; NULL means "default", or "tool_use" if there is one and tools are given.
- * Refuses an unknown name, and a template that is malformed or has a tag that wick lacks, with the line. */
+/** The chat template of the model in `folder`, which may be a GGUF file, or NULL if the model has none.
+ * chat_template.jinja wins over the template in tokenizer_config.json; the special tokens of that file (bos_token,
+ * eos_token, ...) become variables. `name` picks one of several named templates; NULL means "default", or "tool_use" if
+ * there is one and tools are given. Refuses an unknown name, and a template that is malformed or has a tag that wick
+ * lacks, with the line. */
 WK_API wk_chat_template *wk_chat_template_open(const char *folder, const char *name);
 
 /** A chat template from its source, with no special tokens. Refuses what wk_chat_template_open does. */

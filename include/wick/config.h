@@ -14,7 +14,8 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** Reads a JSON file, or the config.json of a folder. Refuses bad JSON with its line and column. */
+/** Reads a JSON file, the config.json of a folder, or what that would hold for a model in GGUF. Refuses bad JSON with
+ * its line and column. */
 WK_API wk_config *wk_config_open(const char *path);
 
 /** Reads `length` bytes of JSON. */

@@ -1,7 +1,7 @@
 /* Finding a model: on disk, in the cache that Python's huggingface_hub shares, or on the Hugging Face hub.
  *
- * A model is a folder, a file, or a name such as "org/name" or "org/name@revision". A path that exists wins over a
- * name. What is in the cache is used with no request to the hub, unless `refresh` is set. */
+ * A model is a folder, a file, or a name such as "org/name", "org/name/file.gguf" or either with "@revision". A path
+ * that exists wins over a name. What is in the cache is used with no request to the hub, unless `refresh` is set. */
 #pragma once
 #include <wick/tensor.h>
 
@@ -36,7 +36,8 @@ WK_API void wk_hub_options_init(wk_hub_options *options, size_t size);
 
 /** The local folder that holds a model: a folder itself, the folder that a file is in, or a name's folder in the cache.
  * For a name it downloads what is not there yet of config.json and the safetensors weights, which must exist, and of
- * the generation settings, the tokenizer and the chat template. */
+ * the generation settings, the tokenizer and the chat template. A GGUF file holds all these, so for one the result is
+ * its own path, as it is for a folder with one such file and no config.json. */
 WK_API wk_text *wk_hub_resolve(const char *model, const wk_hub_options *options);
 
 /** The local path of one of a model's files, such as "tokenizer.json", downloaded if need be; or NULL if the model has

@@ -7,18 +7,36 @@
 WK_BEGIN_DECLARATIONS
 
 /** Loads the model that `name` stands for: a folder with config.json and safetensors weights, a weights file in such a
- * folder, or a name on the Hugging Face hub, which is downloaded unless it is cached. It computes in `dtype` (WK_AUTO:
- * the device's preferred one), with the weights left mapped where the dtypes allow. Warns of weights that the
- * model does not use, and refuses what wk_model_new does. */
+ * folder, a GGUF file, or a name on the Hugging Face hub, which is downloaded unless it is cached. It computes in
+ * `dtype` (WK_AUTO: the device's preferred one), with the weights left mapped where the dtypes allow. Warns of weights
+ * that the model does not use, and refuses what wk_model_new does. */
 WK_API wk_model *wk_model_load(const char *name, wk_dtype dtype, const wk_device *device);
+
+/** The options of wk_model_load_with. */
+typedef struct {
+    size_t size;
+    const wk_device *device;
+    wk_dtype dtype;
+    /* WK_Q8_0 or WK_Q4_0 quantizes the float matrices as they load, to the values that wk_model_save would write. */
+    wk_dtype quantize;
+} wk_model_options;
+/* clang-format off */
+#define WK_MODEL_DEFAULTS {sizeof(wk_model_options), NULL, WK_AUTO, WK_AUTO}
+/* clang-format on */
+
+/** Sets `options`, of `size` bytes, to WK_MODEL_DEFAULTS. */
+WK_API void wk_model_options_init(wk_model_options *options, size_t size);
+
+/** wk_model_load with more choices. Refuses to quantize GPT-2, whose matrices are stored transposed. */
+WK_API wk_model *wk_model_load_with(const char *name, const wk_model_options *options);
 
 /** The model that `config`, a config.json, describes, on these weights; with wk_weights_new it is an untrained one.
  * Refuses, by name, an unknown architecture, a setting that changes the result and that wick lacks, a size out of
  * range, a weight that is missing or has another shape, and a dtype other than f16, bf16, f32 and f64. */
 WK_API wk_model *wk_model_new(const wk_config *config, wk_weights *weights);
 
-/** The folder that wk_model_load read, where the tokenizer and the chat template lie too; valid as long as the handle.
- * Any other model, and a failed one, gives "". */
+/** The folder or GGUF file that wk_model_load read, where the tokenizer and the chat template lie too; valid as long as
+ * the handle. Any other model, and a failed one, gives "". */
 WK_API const char *wk_model_folder(const wk_model *model);
 
 /** The architecture, as model_type in config.json spells it: "llama". A failed model gives "". */
@@ -52,11 +70,40 @@ enum { WK_NO_LABEL = -100 };
  * wk_model_forward does, and labels of another shape or outside the vocabulary. */
 WK_API wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_ids, const wk_tensor *labels);
 
-/** Writes a folder, made if need be, that wk_model_load and transformers load: model.safetensors with the weights that
- * the model uses, the generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.
- * The weights are written as `dtype`; WK_AUTO is the one that they all have, or else the model's. Refuses a model that
- * has adapters: use wk_lora_save or wk_lora_merge. */
-WK_API WK_MUST_USE wk_error *wk_model_save(const wk_model *model, const char *folder, wk_dtype dtype);
+/** Writes the weights that the model uses, as the ending of `path` says:
+ * - ".gguf": one file that llama.cpp loads too, with the settings, tokenizer and chat template. Only a Llama fits.
+ * - ".safetensors": the weights alone, with transformers' names.
+ * - any other: a folder, made if need be, that wk_model_load and transformers load. It gets model.safetensors, the
+ *   generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.
+ *
+ * The weights are written as `dtype`, which in GGUF may be WK_Q8_0 or WK_Q4_0. WK_AUTO keeps each one's own in GGUF,
+ * and is elsewhere the one that they all have, or else the model's. Refuses a value that the dtype cannot hold, and a
+ * model that has adapters: use wk_lora_save or wk_lora_merge. */
+WK_API WK_MUST_USE wk_error *wk_model_save(const wk_model *model, const char *path, wk_dtype dtype);
+
+/** The options of wk_convert. */
+typedef struct {
+    size_t size;
+    const char *adapter; /* NULL, or a PEFT folder whose LoRA is merged first */
+    /* NULL, or called as the tensors' bytes are written. Returning false stops with WK_ERROR_CANCELLED. */
+    bool (*progress)(uint64_t done, uint64_t total, void *user);
+    void *user;
+    wk_dtype dtype;       /* for the floats: a float, WK_Q8_0 or WK_Q4_0; WK_AUTO keeps each tensor's own */
+    int32_t tensors_only; /* if not 0, even a model's tensors keep their names and layout */
+} wk_convert_options;
+/* clang-format off */
+#define WK_CONVERT_DEFAULTS {sizeof(wk_convert_options), NULL, NULL, NULL, WK_AUTO, 0}
+/* clang-format on */
+
+/** Sets `options`, of `size` bytes, to WK_CONVERT_DEFAULTS. */
+WK_API void wk_convert_options_init(wk_convert_options *options, size_t size);
+
+/** Writes `source`, a model as for wk_model_load, an adapter's folder that names its model, or any file of tensors, to
+ * `out`, as for wk_model_save. Tensors keep their names, unless a model goes into or out of GGUF. Only a small piece of
+ * one is in memory at a time, but for those that an adapter changes. A file is replaced whole or not at all, so `out`
+ * may be the source. Refuses an ending of no known format, a dtype that the format lacks, and a value that the dtype
+ * cannot hold. */
+WK_API WK_MUST_USE wk_error *wk_convert(const char *source, const char *out, const wk_convert_options *options);
 
 /** An empty cache of attention keys and values. It takes memory only as it grows. */
 WK_API wk_cache *wk_cache_new(void);

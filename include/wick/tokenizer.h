@@ -5,8 +5,8 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** The tokenizer in `path`: a tokenizer.json, or a folder that holds one. Refuses, by name, a step or an option that
- * changes the result and that wick lacks. In a build without PCRE2 and utf8proc it refuses every file. */
+/** The tokenizer in `path`: a tokenizer.json, a folder that holds one, or a GGUF file. Refuses, by name, a step or an
+ * option that changes the result and that wick lacks. In a build without PCRE2 and utf8proc it refuses every file. */
 WK_API wk_tokenizer *wk_tokenizer_open(const char *path);
 
 /** wk_tokenizer_open for the `length` bytes of a tokenizer.json in memory, which need not outlive the call. */

@@ -53,14 +53,15 @@ typedef struct {
 } tally;
 
 typedef struct {
-    tally indexes, wholes, shards, foreign;
+    tally indexes, wholes, shards, ggufs, foreign;
 } survey;
 
 static tally *tally_for(survey *found, const char *name) {
-    static const char *const foreign[] = {".gguf", ".pt", ".pth", ".ckpt", ".npz", ".npy", ".h5", ".onnx", ".msgpack"};
+    static const char *const foreign[] = {".pt", ".pth", ".ckpt", ".npz", ".npy", ".h5", ".onnx", ".msgpack"};
     if (name[0] == '.') return NULL; /* macOS leaves a ._NAME beside each file on some disks */
     if (path_ends_with(name, ".safetensors.index.json")) return &found->indexes;
     if (path_ends_with(name, ".safetensors")) return strstr(name, "-of-0") ? &found->shards : &found->wholes;
+    if (path_ends_with(name, ".gguf")) return &found->ggufs;
     if (path_ends_with(name, ".bin") && strstr(name, "model")) return &found->foreign;
     for (size_t i = 0; i < COUNT_OF(foreign); i++)
         if (path_ends_with(name, foreign[i])) return &found->foreign;
@@ -78,7 +79,7 @@ static void *choose_other(const char *folder, char **path, const char *op) {
     survey found = {0};
     void *failure = folder_list(folder, note_file, &found, op);
     if (failure) return failure;
-    const tally *best = found.indexes.count ? &found.indexes : &found.wholes;
+    const tally *best = found.indexes.count ? &found.indexes : found.wholes.count ? &found.wholes : &found.ggufs;
     if (best->count > 1)
         return fail(WK_ERROR_ARGUMENT, op, "%s has no " CHECKPOINT_FILE ", but %zu others; name one, such as %s",
                     folder, best->count, best->first);
@@ -92,7 +93,7 @@ static void *choose_other(const char *folder, char **path, const char *op) {
 }
 
 /* The single file wins over the index, as in transformers. */
-static void *choose_in_folder(const char *folder, char **path, const char *op) {
+void *checkpoint_in_folder(const char *folder, char **path, const char *op) {
     char *whole = path_join(folder, CHECKPOINT_FILE), *index = path_join(folder, CHECKPOINT_INDEX);
     void *failure = NULL;
     if (!whole || !index) failure = fail_out_of_memory();
@@ -115,9 +116,9 @@ const file_tensor *checkpoint_find(const checkpoint *self, const char *name) {
 /* Adds a file's tensors, but for those that `homes` (tensor name to shard name) puts in another than `shard`. */
 static void *add_file(checkpoint *self, const char *path, bool with_data, const name_table *homes, const char *shard,
                       const char *op) {
-    void *failure = safetensors_open(path, with_data, &self->files[self->file_count], op);
+    void *failure = tensor_file_open(path, with_data, &self->files[self->file_count], op);
     if (failure) return failure;
-    const safetensors_file *file = self->files[self->file_count++];
+    const tensor_file *file = self->files[self->file_count++];
     if (!memory_reserve(&self->tensors, &self->capacity, self->count + file->count, sizeof *self->tensors))
         return fail_out_of_memory();
     for (size_t i = 0; i < file->count; i++) {
@@ -166,7 +167,7 @@ static void *open_sharded(checkpoint *self, bool with_data, const char *op) {
 void *checkpoint_open(checkpoint *self, const char *path, bool with_data, const char *op) {
     *self = (checkpoint){0};
     if (file_is_folder(path)) {
-        void *failure = choose_in_folder(path, &self->path, op);
+        void *failure = checkpoint_in_folder(path, &self->path, op);
         if (failure) return failure;
     } else self->path = memory_copy_text(path, strlen(path));
     if (!self->path) return fail_out_of_memory();

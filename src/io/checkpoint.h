@@ -2,7 +2,7 @@
  * A function that returns `void *` gives NULL or a failure of `op`. */
 #pragma once
 #include "io/name_table.h"
-#include "io/safetensors.h"
+#include "io/tensor_file.h"
 
 #define CHECKPOINT_FILE "model.safetensors"
 #define CHECKPOINT_INDEX "model.safetensors.index.json"
@@ -20,12 +20,15 @@ void shard_index_free(shard_index *self); /* also after a failure */
 
 typedef struct {
     char *path; /* of the file or the index */
-    safetensors_file **files;
+    tensor_file **files;
     size_t file_count;
     const file_tensor **tensors; /* each name once, in the order of the files */
     size_t count, capacity;
     name_table by_name;
 } checkpoint;
+
+/* Sets `*path`, which is freed with memory_free, to the file or index that the folder stands for. */
+void *checkpoint_in_folder(const char *folder, char **path, const char *op);
 
 /* Opens a file, an index, or a folder that holds either. Without `with_data` only headers are read. */
 void *checkpoint_open(checkpoint *self, const char *path, bool with_data, const char *op);

@@ -1,12 +1,13 @@
 /* wk_config: typed access to a JSON document, which remembers the first thing that was wrong. */
+#include "io/config.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "io/gguf_folder.h"
 #include "io/json.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <wick/config.h>
 
 #define OP "config"
 
@@ -75,12 +76,20 @@ static wk_config *config_from(char *name, const char *text, size_t length) {
 
 wk_config *wk_config_open(const char *path) {
     if (!path) return fail(WK_ERROR_ARGUMENT, OP, "the path is NULL");
+    if (is_gguf(path)) return gguf_folder_config(path, "config.json");
     return config_from(file_is_folder(path) ? path_join(path, "config.json") : path_format("%s", path), NULL, 0);
 }
 
 wk_config *wk_config_parse(const char *text, size_t length) {
     if (!text) return fail(WK_ERROR_ARGUMENT, OP, "the text is NULL");
     return config_from(path_format("the text"), text, length);
+}
+
+wk_config *config_of_buffer(buffer *text, const char *name) {
+    wk_config *config =
+        text->failed ? fail_out_of_memory() : config_from(path_format("%s", name), buffer_text(text), text->length);
+    buffer_free(text);
+    return config;
 }
 
 /* ---- Recording failures ---- */

@@ -11,7 +11,7 @@ static const struct {
     const char *magic, *description;
 } formats[] = {
     {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the file itself"},
-    {"GGUF", "a GGUF file" UNREAD},
+    {"GGUF", "a GGUF file, whose name should end with .gguf"},
     {"\x93NUMPY", "a NumPy .npy file" UNREAD},
     {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint or a NumPy .npz file" UNREAD},
     {"\x80\x02\x8a\x0a", "a PyTorch checkpoint" UNREAD},

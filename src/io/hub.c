@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/options.h"
 #include "io/checkpoint.h"
+#include "io/gguf.h"
 #include "io/hub_repository.h"
 #include <string.h>
 
@@ -156,8 +157,8 @@ static void *fetch_weights(repository *self) {
     if (index == PRESENT) return fetch_shards(self);
     return fail(WK_ERROR_FORMAT, OP,
                 "%s has neither " CHECKPOINT_FILE " nor " CHECKPOINT_INDEX
-                ", and wick reads weights in no other format",
-                self->name);
+                ", and wick reads weights in no other format but GGUF, as %s/FILE.gguf",
+                self->name, self->name);
 }
 
 /* Python fetches only what it is asked for, so a model that it cached may leave some of these unknown. */
@@ -183,7 +184,11 @@ static wk_text *text_of_path(char *path) {
 
 static wk_text *fetch_model(repository *self) {
     void *failure = choose_commit(self, "config.json");
-    if (!failure) failure = fetch_required(self, "config.json");
+    presence config = UNKNOWN;
+    if (!failure) failure = fetch(self, "config.json", &config);
+    if (!failure && config != PRESENT)
+        failure = fail(WK_ERROR_IO, OP, "%s has no config.json; if it holds GGUF files, name one: %s/FILE.gguf",
+                       self->name, self->name);
     if (!failure) failure = fetch_weights(self);
     if (!failure) failure = fetch_companions(self);
     if (!failure && self->has_answered) failure = write_ref(self);
@@ -198,7 +203,28 @@ static wk_text *fetch_file(repository *self, const char *file) {
     return failure || found != PRESENT ? failure : text_of_path(path_at_commit(self, "snapshots", file));
 }
 
+static wk_text *fetch_gguf(repository *self) {
+    wk_text *path = fetch_file(self, self->gguf_file);
+    return path ? path : fail(WK_ERROR_IO, OP, "%s has no %s", self->name, self->gguf_file);
+}
+
+/* A folder with no config.json stands for its weights, if they are one GGUF file. */
+static wk_text *folder_or_its_gguf(const char *folder) {
+    char *config = path_join(folder, "config.json"), *weights = NULL;
+    void *failure = !config               ? fail_out_of_memory()
+                    : file_exists(config) ? NULL
+                                          : checkpoint_in_folder(folder, &weights, OP);
+    memory_free(config);
+    if (wk_error_kind_of(failure) == WK_ERROR_MEMORY) return failure;
+    wk_release(failure); /* whoever opens the folder will say what it lacks */
+    if (weights && path_ends_with(weights, GGUF_ENDING)) return text_of_path(weights);
+    memory_free(weights);
+    return text_new(folder, strlen(folder));
+}
+
 static wk_text *find_on_disk(const char *model, const char *file) {
+    if (is_gguf(model)) return file ? NULL : text_new(model, strlen(model));
+    if (!file && file_is_folder(model)) return folder_or_its_gguf(model);
     char *folder = file_is_folder(model) ? memory_copy_text(model, strlen(model)) : path_folder(model);
     if (!file) return text_of_path(folder);
     char *path = path_join(folder, file);
@@ -217,7 +243,8 @@ static wk_text *find(const char *model, const char *file, const wk_hub_options *
     if (file_exists(model)) return find_on_disk(model, file);
     repository self;
     wk_text *found = repository_open(&self, model, &options);
-    if (!found) found = file ? fetch_file(&self, file) : fetch_model(&self);
+    if (!found && self.gguf_file) found = file ? NULL : fetch_gguf(&self);
+    else if (!found) found = file ? fetch_file(&self, file) : fetch_model(&self);
     repository_close(&self);
     return found;
 }

@@ -19,6 +19,7 @@ enum { COMMIT_DIGITS = 40, MOST_ETAG_BYTES = 128 };
 typedef struct {
     wk_hub_options options; /* `offline` includes HF_HUB_OFFLINE */
     char *name, *revision, *endpoint;
+    const char *gguf_file; /* the one that the model's name ends with, or NULL; it lies after `name` */
     char *folder, *lock_folder;
     char commit[COMMIT_DIGITS + 1]; /* "" until it is known */
 
@@ -34,7 +35,8 @@ typedef struct {
 
 /* ---- hub_settings.c ---- */
 
-/* `model` is "org/name" or "org/name@revision". Close the repository also after a failure. */
+/* `model` is "org/name" or "org/name/file.gguf", with or without "@revision". Close the repository also after a
+ * failure. */
 void *repository_open(repository *self, const char *model, const wk_hub_options *options);
 void repository_close(repository *self);
 

@@ -103,11 +103,21 @@ static bool is_repository_name(const char *name) {
     return (!slash || is_name_part(name, (size_t)(slash - name))) && is_name_part(last, strlen(last));
 }
 
+/* Cuts the file off "org/name/file.gguf". It is false for such a name with no repository, or no plain path after it. */
+static bool split_gguf_name(repository *self) {
+    char *slash = strchr(self->name, '/');
+    if (slash) slash = strchr(slash + 1, '/');
+    if (!slash || !path_stays_inside(slash + 1, strlen(slash + 1))) return false;
+    *slash = '\0';
+    self->gguf_file = slash + 1;
+    return true;
+}
+
 static void *read_name(repository *self, const char *model) {
     size_t length = strcspn(model, "@");
     const char *named = model[length] ? model + length + 1 : NULL, *revision = self->options.revision;
     if (!(self->name = memory_copy_text(model, length))) return fail_out_of_memory();
-    if (!is_repository_name(self->name))
+    if ((path_ends_with(self->name, ".gguf") && !split_gguf_name(self)) || !is_repository_name(self->name))
         return fail(WK_ERROR_IO, OP, "there is no file or folder \"%s\", and it is not a model's name such as org/name",
                     model);
     if (named && revision && strcmp(named, revision) != 0)

@@ -2,6 +2,7 @@
  * A function that returns `void *` gives NULL or a failure. */
 #pragma once
 #include "io/checkpoint.h"
+#include "io/tensor_writing.h"
 #include <pthread.h>
 #include <wick/weights.h>
 
@@ -14,6 +15,8 @@ typedef struct weight {
     tensor *stored;            /* as the file has it, loaded on first use; or as it was made or set */
     tensor *converted;         /* in another dtype, once that was asked for; it then stands for the weight */
     object *attachment;        /* what the layers on this name share (nn/adapter.h); or NULL */
+    char *alias;               /* a second whole name, by which a model finds it; or NULL */
+    int64_t interleaved;       /* 0, or a head's width: its rows are in the order that io/gguf_llama.h describes */
     wk_dims wanted_shape;      /* of the first request that failed */
     wk_weight_status status;
     wk_dtype quantized_as; /* what wk_weights_quantize asked for, or WK_AUTO */
@@ -65,11 +68,22 @@ wk_error *weights_leave_error(weights_call *call, const void *failure);
  */
 void *weights_look_up(const weights_view *self, const char *name, bool add, weight **found);
 
+/* Lets a name under the prefix also be found as `alias`, unless that is taken. Lists and errors keep to the name. */
+void *weights_alias(const weights_view *self, const char *name, const char *alias, weight **found);
+
 /* The weight's name under the prefix, or NULL if it lies outside. */
 const char *weights_relative_name(const weights_view *self, const weight *entry);
 
 /* The failure for a name under the prefix that the weights lack. */
 void *weights_fail_missing(const weights_view *self, const char *name);
+
+/* wk_weights_save with more choices. It fills in the request's tensors and origin. */
+void *weights_write(const weights_view *weights, write_request request);
+
+/* The first file that the store was opened from, or NULL. */
+static inline const tensor_file *weights_origin(const weight_store *store) {
+    return store->files.file_count ? store->files.files[0] : NULL;
+}
 
 /* Whether the whole name fits a pattern, in which * stands for any run of characters. */
 bool pattern_matches(const char *pattern, const char *name);

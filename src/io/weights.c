@@ -14,6 +14,7 @@ static void destroy_store(void *self) {
         object_release(store->weights[i]->stored);
         object_release(store->weights[i]->converted);
         object_release(store->weights[i]->attachment);
+        memory_free(store->weights[i]->alias);
         memory_free(store->weights[i]);
     }
     memory_free(store->weights);
@@ -92,6 +93,21 @@ void *weights_look_up(const weights_view *self, const char *name, bool add, weig
     return add && !*found ? fail_out_of_memory() : NULL;
 }
 
+void *weights_alias(const weights_view *self, const char *name, const char *alias, weight **found) {
+    weight *taken;
+    void *failure = weights_look_up(self, alias, false, &taken);
+    if (failure || (failure = weights_look_up(self, name, true, found)) || !*found || taken == *found) return failure;
+    if (taken || (*found)->alias)
+        return fail(WK_ERROR_FORMAT, OP, "the weights have both %s and %s, which stand for one tensor", name, alias);
+    char *whole = path_format("%s%s%s", self->prefix, separator(self, alias), alias);
+    if (whole && name_table_put(&self->store->by_name, whole, strlen(whole), *found)) {
+        (*found)->alias = whole;
+        return NULL;
+    }
+    memory_free(whole);
+    return fail_out_of_memory();
+}
+
 const char *weights_relative_name(const weights_view *self, const weight *entry) {
     if (self->prefix_length == 0) return entry->name;
     if (strncmp(entry->name, self->prefix, self->prefix_length) != 0) return NULL;
@@ -116,8 +132,10 @@ void *weights_fail_missing(const weights_view *self, const char *name) {
             near = other;
     }
     const char *path = store->files.path;
-    void *failure = fail(path ? WK_ERROR_FORMAT : WK_ERROR_ARGUMENT, OP, "%s is missing from %s%s%s", whole,
-                         path ? path : "these weights", near ? "; there is " : "", near ? near : "");
+    const weight *aliased = name_table_get(&store->by_name, whole, strlen(whole));
+    void *failure = fail(path ? WK_ERROR_FORMAT : WK_ERROR_ARGUMENT, OP, "%s is missing from %s%s%s",
+                         aliased ? aliased->name : whole, path ? path : "these weights", near ? "; there is " : "",
+                         near ? near : "");
     memory_free(whole);
     return failure;
 }

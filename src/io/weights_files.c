@@ -1,5 +1,7 @@
 /* wk_weights: saving, and loading into tensors that exist. */
 #include "base/memory.h"
+#include "io/config.h"
+#include "io/gguf.h"
 #include "io/weight_store.h"
 #include <string.h>
 #include <wick/creation.h>
@@ -8,20 +10,15 @@
 
 /* ---- Saving ---- */
 
-static const json *metadata_of(const weight_store *store) {
-    return store->files.file_count ? store->files.files[0]->metadata : NULL;
-}
-
 wk_config *wk_weights_metadata(const wk_weights *weights) {
     void *failure = handle_check(weights, &weights_class, OP, "weights");
     if (failure) return failure;
-    const json *metadata = metadata_of(((const weights_view *)handle_object(weights))->store);
+    const tensor_file *file = weights_origin(((const weights_view *)handle_object(weights))->store);
     buffer text = {0};
-    if (metadata) json_write(&text, metadata);
+    if (file && file->gguf) gguf_write_json(&text, file->gguf, SIZE_MAX);
+    else if (file && file->metadata) json_write(&text, file->metadata);
     else buffer_append_text(&text, "{}");
-    wk_config *config = text.failed ? fail_out_of_memory() : wk_config_parse(text.data, text.length);
-    buffer_free(&text);
-    return config;
+    return config_of_buffer(&text, file ? file->path : "the metadata");
 }
 
 /* The name under which weight number `index` belongs in a file, or NULL: it is outside the prefix, holds nothing, or is
@@ -33,26 +30,26 @@ static const char *name_in_file(const weights_view *weights, size_t index) {
     return weights_relative_name(weights, entry);
 }
 
-static void *save(const weights_view *weights, const char *path) {
+void *weights_write(const weights_view *weights, write_request request) {
     const weight_store *store = weights->store;
-    if (!path) return fail(WK_ERROR_ARGUMENT, OP, "the path is NULL");
-    tensor_to_write *tensors = memory_zeroed(store->count, sizeof *tensors);
-    if (!tensors) return fail_out_of_memory();
-    size_t count = 0;
+    if (!(request.tensors = memory_zeroed(store->count, sizeof *request.tensors))) return fail_out_of_memory();
     for (size_t i = 0; i < store->count; i++) {
         const char *name = name_in_file(weights, i);
         const weight *self = weight_server(store->weights[i]);
-        if (name) tensors[count++] = (tensor_to_write){name, weight_value(self), self->source};
+        if (name) request.tensors[request.count++] = (tensor_to_write){name, weight_value(self), self->source};
     }
-    void *failure = safetensors_write(path, tensors, count, metadata_of(store), OP);
-    memory_free(tensors);
+    request.origin = weights_origin(store);
+    void *failure = format_write(&request);
+    memory_free(request.tensors);
     return failure;
 }
 
 wk_error *wk_weights_save(const wk_weights *weights, const char *path) {
     weights_call call;
     void *failure = weights_enter(&call, weights);
-    return weights_leave_error(&call, call.store ? save(call.view, path) : failure);
+    if (call.store && !path) failure = fail(WK_ERROR_ARGUMENT, OP, "the path is NULL");
+    else if (call.store) failure = weights_write(call.view, (write_request){.path = path, .op = OP});
+    return weights_leave_error(&call, failure);
 }
 
 /* ---- Loading ---- */
@@ -110,6 +107,8 @@ static void *pair_up(loading *self) {
         const weight *target = weight_server(entry);
         const file_tensor *twin = weight_is_there(target) ? source_for(self, target) : NULL;
         if (!weight_is_there(target)) note(self, source->name, "is only in the file");
+        else if (target->interleaved && !path_ends_with(target->name, source->name))
+            note(self, source->name, "has its rows in another order than GGUF's");
         else if (twin && !file_tensors_equal(twin, source)) note(self, source->name, "differs from what it is tied to");
         else if (!name_table_put(&self->sources, target->name, strlen(target->name), source))
             return fail_out_of_memory();

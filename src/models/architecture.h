@@ -8,6 +8,13 @@ typedef struct {
     int64_t vocabulary, context, layers;
 } model_sizes;
 
+/* What else GGUF's keys say about a Llama. */
+typedef struct {
+    int64_t hidden, inner, heads, key_heads, head_width;
+    double eps, theta;
+    bool is_silu;
+} llama_settings;
+
 /* One call of a model. */
 typedef struct {
     wk_cache *cache; /* or NULL */
@@ -15,6 +22,10 @@ typedef struct {
     int64_t keep;    /* how many of the last positions need logits; may be 0 */
     bool training;
     bool skips_head; /* the result is what the head would be given */
+    /* NULL, or in place of `cache` and `start` one for each id (1, seq), which is then the next of a sequence of its
+     * own. Only positions_of and attend need to know. */
+    wk_cache *const *caches;
+    const int64_t *starts;
 } pass;
 
 typedef struct {
@@ -28,7 +39,8 @@ typedef struct {
     void (*build)(void *self, wk_weights *weights, parts *held);
     /* From ids (batch, seq) to logits (batch, keep, vocabulary), by the linear layer "lm_head". It runs in a scope. */
     wk_tensor *(*forward)(const void *self, const wk_tensor *ids, const pass *call);
-    const char *body; /* transformers' prefix for all but the head */
+    const char *body;                             /* transformers' prefix for all but the head */
+    llama_settings (*describe)(const void *self); /* NULL unless GGUF's layout of a Llama can hold it */
 } architecture;
 
 extern const architecture llama_architecture, gpt2_architecture;

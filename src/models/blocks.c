@@ -1,5 +1,6 @@
-/* The pieces that transformer models share, on the public API. */
+/* The pieces that transformer models share. */
 #include "models/blocks.h"
+#include "io/gguf_llama.h"
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -10,6 +11,12 @@ wk_weights *body_weights(wk_weights *weights, const char *prefix, const char *em
     if (!is_bare) snprintf(name, sizeof name, "%s.%s.weight", prefix, embedding);
     if (tied) parts_hold(held, wk_weights_tie(weights, name, "lm_head.weight"));
     return wk_weights_sub(weights, is_bare ? "" : prefix);
+}
+
+bool adopt_gguf_layout(wk_weights *weights, int64_t layers, int64_t head_width, parts *held) {
+    bool in_gguf;
+    parts_hold(held, llama_alias_weights(weights, layers, head_width, &in_gguf));
+    return in_gguf;
 }
 
 wk_weights *block_weights(wk_weights *body, const char *list, int64_t index, parts *held) {
@@ -26,6 +33,7 @@ wk_tensor *rotary_frequencies(const wk_weights *weights, int64_t width, double t
 }
 
 wk_tensor *positions_of(const wk_tensor *ids, const pass *call) {
+    if (call->caches) return wk_from_data(call->starts, WK_DIMS(wk_size(ids, 1)), WK_I64, wk_device_of(ids));
     return wk_arange(wk_int(call->start), wk_int(call->start + wk_size(ids, 1)), NULL, WK_I64, wk_device_of(ids));
 }
 
@@ -33,8 +41,24 @@ wk_tensor *split_heads(const wk_tensor *x, int64_t width) {
     return wk_transpose(wk_unflatten(x, 2, WK_DIMS(wk_size(x, 2) / width, width)), 1, 2);
 }
 
+/* Each position attends to its own cache, by the very steps that it would take alone. */
+static wk_tensor *attend_apart(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value,
+                               attention_settings settings, const pass *call) {
+    if (wk_failed(query)) return wk_ref(query);
+    wk_list *results = wk_list_of(NULL, 0);
+    for (int64_t i = 0; i < wk_size(query, 2); i++) {
+        pass alone = {.cache = call->caches[i], .start = call->starts[i]};
+        wk_tensor *result =
+            attend(wk_narrow(query, 2, i, 1), wk_narrow(key, 2, i, 1), wk_narrow(value, 2, i, 1), settings, &alone);
+        wk_error *error = wk_list_append(results, result);
+        if (wk_failed(error)) return (wk_tensor *)error;
+    }
+    return wk_cat(results, 1);
+}
+
 wk_tensor *attend(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value, attention_settings settings,
                   const pass *call) {
+    if (call->caches) return attend_apart(query, key, value, settings, call);
     if (call->cache) {
         wk_key_value all = wk_cache_update(call->cache, settings.layer, key, value);
         if (!wk_failed(all.key) && wk_size(all.key, 2) != call->start + wk_size(key, 2))

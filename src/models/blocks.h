@@ -9,6 +9,10 @@
  * `embedding` ("wte") at the top. If `tied`, lm_head shares that embedding's weight. */
 wk_weights *body_weights(wk_weights *weights, const char *prefix, const char *embedding, bool tied, parts *held);
 
+/* Lets a Llama's weights from GGUF be found by transformers' names, and returns whether they are such. Their rotary
+ * pairs are then interleaved. */
+bool adopt_gguf_layout(wk_weights *weights, int64_t layers, int64_t head_width, parts *held);
+
 /* The weights under "list.index". They are held, so their prefix can serve as an error path. */
 wk_weights *block_weights(wk_weights *body, const char *list, int64_t index, parts *held);
 

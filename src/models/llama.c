@@ -14,7 +14,7 @@ typedef struct {
     int64_t hidden, inner, heads, key_heads, head_width;
     double eps, theta, attention_dropout;
     activation activation;
-    bool attention_bias, feed_forward_bias, tied;
+    bool attention_bias, feed_forward_bias, tied, interleaved;
 
     wk_tensor *frequencies;
     wk_layer *embedding, *norm, *head;
@@ -29,8 +29,10 @@ typedef struct {
 static wk_tensor *self_attention(const llama *m, const block *b, const wk_tensor *x, rotation r, const pass *call) {
     wk_scope scope = wk_scope_begin();
     wk_tensor *h = wk_forward(b->attention_norm, x);
-    wk_tensor *query = wk_rotary_embedding(split_heads(wk_forward(b->query, h), m->head_width), r.cos, r.sin, false);
-    wk_tensor *key = wk_rotary_embedding(split_heads(wk_forward(b->key, h), m->head_width), r.cos, r.sin, false);
+    wk_tensor *query =
+        wk_rotary_embedding(split_heads(wk_forward(b->query, h), m->head_width), r.cos, r.sin, m->interleaved);
+    wk_tensor *key =
+        wk_rotary_embedding(split_heads(wk_forward(b->key, h), m->head_width), r.cos, r.sin, m->interleaved);
     wk_tensor *value = split_heads(wk_forward(b->value, h), m->head_width);
     h = attend(query, key, value, b->attention, call);
     return wk_scope_return(scope, wk_add(x, wk_forward(b->output, h)));
@@ -108,6 +110,7 @@ static void build_block(const llama *m, block *b, wk_weights *weights, parts *he
 
 static void build(void *self, wk_weights *weights, parts *held) {
     llama *m = self;
+    m->interleaved = adopt_gguf_layout(weights, m->sizes.layers, m->head_width, held);
     wk_weights *body = body_weights(weights, "model", "embed_tokens", m->tied, held);
     m->embedding = parts_hold(
         held, wk_nn_embedding(wk_weights_sub(body, "embed_tokens"), m->sizes.vocabulary, m->hidden, WK_NONE));
@@ -119,7 +122,14 @@ static void build(void *self, wk_weights *weights, parts *held) {
     m->frequencies = parts_hold(held, rotary_frequencies(weights, m->head_width, m->theta));
 }
 
+static llama_settings describe(const void *self) {
+    const llama *m = self;
+    return (llama_settings){m->hidden,     m->inner, m->heads, m->key_heads,
+                            m->head_width, m->eps,   m->theta, m->activation == ACTIVATION_SILU};
+}
+
 const architecture llama_architecture = {"llama",       {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"},
                                          sizeof(llama), sizeof(block),
                                          configure,     build,
-                                         forward,       "model"};
+                                         forward,       "model",
+                                         describe};

@@ -1,10 +1,16 @@
-/* Loading a model from its folder: config.json, the weights, and generation_config.json. */
+/* Loading a model from its folder or GGUF file: config.json, the weights, and generation_config.json. */
 #include "base/failure.h"
 #include "base/file.h"
 #include "base/integers.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/options.h"
+#include "io/gguf_folder.h"
+#include "io/gguf_llama.h"
 #include "models/model.h"
+#include <string.h>
+
+#define OP "model_load"
 
 /* Settings of generation_config.json that wick lacks, each with the value at which it does nothing. */
 static const struct {
@@ -51,29 +57,58 @@ static wk_error *warn_of_unused(const wk_weights *weights) {
     return NULL;
 }
 
-static void *load(const char *name, wk_dtype dtype, const wk_device *device) {
-    if (is_failure(device)) return (void *)device;
+/* The head keeps 8 bits, as in a file that wk_model_save writes. A model without one of its own uses the embedding. */
+static void *quantize(wk_weights *weights, const wk_config *config, wk_dtype dtype) {
+    static const char *const heads[] = {"lm_head.weight", LLAMA_HEAD, "model.embed_tokens.weight",
+                                        "embed_tokens.weight", LLAMA_EMBEDDING};
+    if (strcmp(wk_config_string_or(config, "model_type", ""), "gpt2") == 0)
+        return fail(WK_ERROR_ARGUMENT, OP,
+                    "gpt2 cannot be quantized: its matrices are stored transposed, across the blocks");
+    wk_error *error = wk_weights_quantize(weights, "*", dtype);
+    for (size_t i = 0; !error && i < COUNT_OF(heads); i++)
+        if (wk_weights_has(weights, heads[i])) return wk_weights_quantize(weights, heads[i], WK_Q8_0);
+    return error;
+}
+
+static wk_config *open_generation_config(const char *folder) {
+    if (is_gguf(folder)) return gguf_folder_config(folder, "generation_config.json");
+    wk_text *path = wk_hub_file(folder, "generation_config.json", NULL);
+    return !path || is_failure(path) ? (wk_config *)path : wk_config_open(wk_text_data(path));
+}
+
+static void *load(const char *name, const wk_model_options *given) {
+    wk_model_options options = WK_MODEL_DEFAULTS;
+    void *failure = options_read(&options, sizeof options, given, OP);
+    if (failure || is_failure(options.device)) return failure ? failure : (void *)options.device;
     wk_text *folder = wk_hub_resolve(name, NULL);
     if (is_failure(folder)) return folder;
     bool names_weights = path_ends_with(name, ".safetensors") || path_ends_with(name, ".safetensors.index.json");
     wk_config *config = wk_config_open(wk_text_data(folder));
     if (is_failure(config)) return config;
-    wk_weights *weights = wk_weights_open(names_weights ? name : wk_text_data(folder), dtype, device);
+    wk_weights *weights = wk_weights_open(names_weights ? name : wk_text_data(folder), options.dtype, options.device);
+    if (options.quantize && (failure = quantize(weights, config, options.quantize))) return failure;
     wk_model *model = wk_model_new(config, weights);
     if (is_failure(model)) return model;
 
     model_object *self = handle_object(model);
     self->folder = parts_hold(&self->held, folder);
     if (self->held.failure) return self->held.failure;
-    wk_text *path = wk_hub_file(wk_text_data(folder), "generation_config.json", NULL);
-    if (is_failure(path)) return path;
-    wk_error *error = path ? read_generation_config(self, wk_config_open(wk_text_data(path))) : NULL;
+    wk_config *generation = open_generation_config(wk_text_data(folder));
+    wk_error *error = generation ? read_generation_config(self, generation) : NULL;
     if (!error) error = warn_of_unused(weights);
     return wk_failed(error) ? (void *)error : model;
 }
 
-wk_model *wk_model_load(const char *name, wk_dtype dtype, const wk_device *device) {
-    if (!name) return fail(WK_ERROR_ARGUMENT, "model_load", "name is NULL");
+void wk_model_options_init(wk_model_options *options, size_t size) {
+    options_init(options, size, &(wk_model_options)WK_MODEL_DEFAULTS);
+}
+
+wk_model *wk_model_load_with(const char *name, const wk_model_options *options) {
+    if (!name) return fail(WK_ERROR_ARGUMENT, OP, "name is NULL");
     wk_scope scope = wk_scope_begin();
-    return wk_scope_return(scope, load(name, dtype, device));
+    return wk_scope_return(scope, load(name, options));
+}
+
+wk_model *wk_model_load(const char *name, wk_dtype dtype, const wk_device *where) {
+    return wk_model_load_with(name, &(wk_model_options){sizeof(wk_model_options), where, dtype, WK_AUTO});
 }

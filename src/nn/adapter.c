@@ -2,6 +2,7 @@
 #include "nn/adapter.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "io/gguf_llama.h"
 #include "io/weight_store.h"
 #include <inttypes.h>
 #include <string.h>
@@ -27,6 +28,7 @@ static void *attach(weight *entry, const char *path, int64_t in, int64_t out, bo
     self->in = in;
     self->out = out;
     self->transposed = transposed;
+    self->interleaved = entry->interleaved;
     entry->attachment = &self->object;
     return NULL;
 }
@@ -46,6 +48,8 @@ double adapter_scale(const adapter *self) {
     return s->alpha / (s->use_rslora ? sqrt((double)s->rank) : (double)s->rank);
 }
 
+wk_tensor *adapter_up(const adapter *self) { return rows_interleaved(handle_share(self->up), self->interleaved); }
+
 wk_tensor *adapter_apply(const adapter *self, const wk_tensor *input, const wk_tensor *output, bool training) {
     const adapter_settings *s = &self->settings;
     wk_tensor *down = handle_share(self->down);
@@ -53,7 +57,7 @@ wk_tensor *adapter_apply(const adapter *self, const wk_tensor *input, const wk_t
     wk_tensor *x = wk_cast(input, wk_dtype_of(down));
     if (training && s->dropout > 0) x = wk_dropout(x, s->dropout, true);
     /* It is scaled where it is narrowest. */
-    x = wk_linear(wk_mul(wk_linear(x, down, NULL), wk_float(adapter_scale(self))), handle_share(self->up), NULL);
+    x = wk_linear(wk_mul(wk_linear(x, down, NULL), wk_float(adapter_scale(self))), adapter_up(self), NULL);
     x = wk_add(output, x);
     return is_failure(x) ? x : wk_cast(x, wk_dtype_of(output));
 }

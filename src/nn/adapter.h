@@ -23,6 +23,7 @@ typedef struct {
     const char *lost_prefix;  /* what transformers has before `path` and the checkpoint does not, or NULL */
     int64_t in, out;          /* features */
     bool transposed, is_head; /* the weight is (in, out); the layer is a model's output head */
+    int64_t interleaved;      /* as for the layer's weight; B itself keeps PEFT's order */
     object *down, *up;        /* the tensors A and B, or NULL while the place is empty */
     adapter_settings settings;
 } adapter;
@@ -32,6 +33,9 @@ void *adapter_place(wk_weights *weights, int64_t in, int64_t out, bool transpose
 
 /* The factor of B A. */
 double adapter_scale(const adapter *self);
+
+/* B, with its rows in the order of the layer's own. */
+wk_tensor *adapter_up(const adapter *self);
 
 /* `output` plus what the adapter, which is not empty, makes of `input`. */
 wk_tensor *adapter_apply(const adapter *self, const wk_tensor *input, const wk_tensor *output, bool training);

@@ -39,7 +39,7 @@ static void *merge(weight_store *store, weight *target, adapter *self) {
     if (!target->converted && weight_dtype(target) != store->dtype)
         failure = weight_convert(store, target, store->dtype);
     if (failure || (failure = weight_widen(store, target))) return failure;
-    wk_tensor *change = wk_mm(wk_mul(handle_share(self->up), wk_float(adapter_scale(self))), handle_share(self->down));
+    wk_tensor *change = wk_mm(wk_mul(adapter_up(self), wk_float(adapter_scale(self))), handle_share(self->down));
     wk_tensor *values = handle_share(weight_value(target));
     if ((failure = wk_copy_(values, wk_add(values, self->transposed ? wk_t(change) : change)))) return failure;
     forget(store, self->down);

@@ -1,6 +1,7 @@
 /* Finding a model's chat template and special tokens in its folder, by the rules of transformers. */
 #include "base/file.h"
 #include "base/memory.h"
+#include "io/gguf_folder.h"
 #include "text/chat_template.h"
 #include "text/jinja/printing.h"
 
@@ -44,6 +45,7 @@ static const char *joined(engine *e, const char *folder, const char *name) {
 /* A file that is absent gives an empty document. */
 static json_document read_settings(engine *e, const char *folder, const char *name) {
     json_document document = {0};
+    if (!e->failure && is_gguf(folder)) e->failure = gguf_folder_document(folder, name, &document, e->op);
     const char *path = joined(e, folder, name);
     if (e->failure || !file_exists(path) || (e->failure = json_read_file(&document, path, e->op))) return document;
     if (!json_is(document.root, JSON_OBJECT)) engine_refuse(e, "%s must hold a JSON object", path);
@@ -119,7 +121,7 @@ static value find_templates(engine *e, const char *folder, const json *configure
     }
     if (set.sources.count || !json_present(configured)) return set.sources;
 
-    path = joined(e, folder, "tokenizer_config.json");
+    path = is_gguf(folder) ? folder : joined(e, folder, "tokenizer_config.json");
     if (json_is(configured, JSON_OBJECT)) {
         for (const json *key = json_first(configured); key; key = json_next_key(key))
             add_configured(&set, key, json_value_of(key), path);
@@ -154,7 +156,8 @@ static void choose_template(chat_program *self, value sources, const char *folde
 wk_chat_template *wk_chat_template_open(const char *folder, const char *name) {
     const char *op = "chat_template_open";
     if (!folder) return fail(WK_ERROR_ARGUMENT, op, "folder is NULL");
-    if (!file_is_folder(folder)) return fail(WK_ERROR_IO, op, "%s is not a folder", folder);
+    if (!file_is_folder(folder) && !is_gguf(folder))
+        return fail(WK_ERROR_IO, op, "%s is not a folder or a GGUF file", folder);
     chat_program *self = program_new(op);
     if (!self) return fail_out_of_memory();
     engine *e = &self->memory;
@@ -168,4 +171,21 @@ wk_chat_template *wk_chat_template_open(const char *folder, const char *name) {
     }
     choose_template(self, sources, folder, name);
     return program_finish(self);
+}
+
+void *chat_settings_visit(const char *folder, chat_visitor take_template, chat_visitor take_token, void *context,
+                          const char *op) {
+    engine e = {.op = op};
+    json_document config = read_settings(&e, folder, "tokenizer_config.json");
+    value sources = find_templates(&e, folder, json_get(config.root, "chat_template")),
+          tokens = empty_value(VALUE_DICT);
+    read_special_tokens(&e, &tokens, folder, config.root);
+    json_free(&config);
+    void *failure = e.failure;
+    for (size_t i = 0; !failure && i < sources.count; i += 2)
+        take_template(context, sources.items[i].text, sources.items[i + 1].items[0].text);
+    for (size_t i = 0; !failure && i < tokens.count; i += 2)
+        take_token(context, tokens.items[i].text, tokens.items[i + 1].text);
+    engine_free(&e);
+    return failure;
 }

@@ -14,3 +14,8 @@ typedef struct {
 } chat_program;
 
 extern const object_class chat_template_class;
+
+/* Shows each of a folder's templates, unparsed, and each of its special tokens. Gives NULL or a failure of `op`. */
+typedef void (*chat_visitor)(void *context, span name, span text);
+void *chat_settings_visit(const char *folder, chat_visitor take_template, chat_visitor take_token, void *context,
+                          const char *op);

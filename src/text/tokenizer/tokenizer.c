@@ -2,6 +2,7 @@
 #include "text/tokenizer/tokenizer.h"
 #include "base/file.h"
 #include "base/integers.h"
+#include "io/gguf_folder.h"
 #include "text/unicode.h"
 
 static void destroy_tokenizer(void *memory) {
@@ -75,7 +76,10 @@ wk_tokenizer *wk_tokenizer_open(const char *path) {
     char *file = file_is_folder(path) ? path_join(path, "tokenizer.json") : memory_copy_text(path, strlen(path));
     if (!file) return fail_out_of_memory();
     json_document document;
-    failure = json_read_file(&document, file, op);
+    failure = is_gguf(file) ? gguf_folder_document(file, "tokenizer.json", &document, op)
+                            : json_read_file(&document, file, op);
+    if (!failure && !document.root)
+        failure = fail(WK_ERROR_FORMAT, op, "%s has no tokenizer: its " GGUF_TOKENIZER("model") " names none", file);
     wk_tokenizer *result = failure ? failure : tokenizer_from(&document, file, op);
     memory_free(file);
     return result;

@@ -1,0 +1,113 @@
+/* Opening a file of tensors in any format, and making tensors over its mapping. */
+#include "io/tensor_file.h"
+#include "backend/devices.h"
+#include "base/memory.h"
+#include "io/gguf.h"
+#include <stdlib.h>
+#include <string.h>
+#include <wick/creation.h>
+
+static void destroy_file(void *self) {
+    tensor_file *file = self;
+    memory_free(file->path);
+    object_release(file->mapping);
+    memory_free(file->tensors);
+    memory_free(file->sizes);
+    json_free(&file->header);
+    gguf_header_free(file->gguf);
+}
+
+static const object_class file_class = {"file of tensors", sizeof(tensor_file), destroy_file};
+
+void *tensor_file_open(const char *path, bool with_data, tensor_file **file, const char *op) {
+    tensor_file *self = object_new(&file_class);
+    if (!self || !(self->path = memory_copy_text(path, strlen(path)))) {
+        object_release(self);
+        return fail_out_of_memory();
+    }
+    open_file opened;
+    void *failure = file_open(&opened, path, op);
+    if (!failure && opened.size == 0) failure = fail(WK_ERROR_FORMAT, op, "%s is empty", path);
+    if (!failure) failure = format_read(self, &opened, with_data);
+    file_close(&opened);
+    if (failure) object_release(self);
+    else *file = self;
+    return failure;
+}
+
+static int by_position(const void *first, const void *second) {
+    const file_tensor *a = first, *b = second;
+    if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
+    if (a->bytes != b->bytes) return a->bytes < b->bytes ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+void tensor_file_sort(tensor_file *self) {
+    if (self->count) qsort(self->tensors, self->count, sizeof(file_tensor), by_position);
+}
+
+/* ---- Tensors ---- */
+
+wk_dims file_tensor_shape(const file_tensor *self) {
+    return self->rank > WK_MAX_RANK ? WK_ALL_DIMS : wk_dims_of(self->shape, self->rank);
+}
+
+void *file_tensor_check(const file_tensor *self, const char *op) {
+    if (self->dtype == WK_AUTO)
+        return fail(WK_ERROR_FORMAT, op, "tensor %s in %s has the dtype %s, which wick lacks", self->name,
+                    self->file->path, self->dtype_name);
+    wk_dims shape = file_tensor_shape(self);
+    if (shape.count < 0)
+        return fail(WK_ERROR_LIMIT, op, "tensor %s in %s has %zu axes; wick allows %d", self->name, self->file->path,
+                    self->rank, WK_MAX_RANK);
+    if (dims_count(&shape) < 0)
+        return fail(WK_ERROR_LIMIT, op, "tensor %s in %s has a shape too large to address", self->name,
+                    self->file->path);
+    return NULL;
+}
+
+char *file_tensor_data(const file_tensor *self) {
+    return self->file->mapping ? self->file->mapping->data + self->offset : NULL;
+}
+
+bool file_tensors_equal(const file_tensor *a, const file_tensor *b) {
+    wk_dims a_shape = file_tensor_shape(a), b_shape = file_tensor_shape(b);
+    if (!a->dtype || a->dtype != b->dtype || a_shape.count < 0 || !dims_equal(&a_shape, &b_shape)) return false;
+    const char *a_data = file_tensor_data(a), *b_data = file_tensor_data(b);
+    return !a_data || !b_data || memcmp(a_data, b_data, (size_t)a->bytes) == 0;
+}
+
+static void release_mapping(void *mapping) { object_release(mapping); }
+
+/* Kernels rely on a bool being 0 or 1. The mapping is private, and only a page with another byte gets copied. */
+static void normalize_bools(char *data, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++)
+        if (data[i] & ~1) data[i] = 1;
+}
+
+/* A tensor over the file's own bytes. On meta there are none, but like a mapped tensor it takes no memory. */
+static wk_tensor *borrow(const file_tensor *self, const wk_dims *shape, device *where) {
+    view layout = {.storage = storage_borrow(where, file_tensor_data(self), false), .dtype = self->dtype};
+    if (!layout.storage) return fail_out_of_memory();
+    layout.storage->deleter = release_mapping;
+    layout.storage->user = object_retain(self->file->mapping);
+    view_set_contiguous(&layout, shape);
+    wk_tensor *t = handle_new(tensor_new(&layout));
+    object_release(layout.storage);
+    return t;
+}
+
+wk_tensor *file_tensor_load(const file_tensor *self, device *where, const char *op) {
+    void *failure = file_tensor_check(self, op);
+    if (failure) return failure;
+    wk_dims shape = file_tensor_shape(self);
+    char *data = file_tensor_data(self);
+    bool is_aligned = self->offset % (uint64_t)dtype_alignment(self->dtype) == 0;
+    if (data && self->dtype == WK_BOOL) normalize_bools(data, self->bytes);
+    if (self->bytes == 0 || (!data && !is_aligned)) return wk_empty(shape, self->dtype, device_handle(where));
+    if (!data) return borrow(self, &shape, where);
+    wk_tensor *on_cpu = is_aligned ? borrow(self, &shape, &cpu_device) : wk_from_data(data, shape, self->dtype, NULL);
+    wk_tensor *placed = wk_to_device(on_cpu, device_handle(where));
+    wk_release(on_cpu);
+    return placed;
+}

@@ -1,0 +1,159 @@
+/* Writing the data of a file of tensors. */
+#include "io/tensor_writing.h"
+#include "backend/devices.h"
+#include "base/integers.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "io/utf8.h"
+#include <inttypes.h>
+#include <string.h>
+#include <wick/wick.h>
+
+enum { PIECE_ELEMENTS = 1 << 19, PIECE_BYTES = 16 << 20 };
+
+wk_dtype held_dtype(const tensor_to_write *self) { return self->value ? self->value->view.dtype : self->source->dtype; }
+
+wk_dtype written_dtype(const tensor_to_write *self) { return self->dtype ? self->dtype : held_dtype(self); }
+
+const int64_t *written_shape(const tensor_to_write *self, size_t *rank) {
+    *rank = self->value ? (size_t)self->value->view.rank : self->source->rank;
+    return self->value ? self->value->view.shape : self->source->shape;
+}
+
+uint64_t written_bytes(const tensor_to_write *self) {
+    if (!self->value && written_dtype(self) == self->source->dtype) return self->source->bytes;
+    wk_dims shape = self->value ? view_shape(&self->value->view) : file_tensor_shape(self->source);
+    return (uint64_t)dtype_bytes(written_dtype(self), dims_count(&shape));
+}
+
+void *choose_dtypes(const write_request *request) {
+    wk_dtype dtype = request->dtype;
+    const char *uneven = NULL;
+    for (tensor_to_write *each = request->tensors; dtype && each < request->tensors + request->count; each++) {
+        void *failure = each->value ? NULL : file_tensor_check(each->source, request->op);
+        if (failure) return failure;
+        size_t rank;
+        const int64_t *shape = written_shape(each, &rank);
+        if (!dtype_is_float(dtype_decoded(held_dtype(each))) || (dtype_is_block(dtype) && rank < 2)) continue;
+        if (!dtype_is_block(dtype) || shape[rank - 1] % dtype_block_length(dtype) == 0) each->dtype = dtype;
+        else if (!uneven) uneven = each->name;
+    }
+    if (uneven)
+        log_warning("matrices such as %s are not quantized: %s needs rows of a multiple of %d values", uneven,
+                    dtype_name(dtype), dtype_block_length(dtype));
+    return NULL;
+}
+
+/* ---- The data ---- */
+
+typedef struct {
+    const write_request *request;
+    const tensor_to_write *item; /* whose turn it is */
+    file_writer file;
+    char *gathered; /* room for a piece whose bytes do not lie in order, or NULL */
+    uint64_t done, total;
+} writing;
+
+static void *add_bytes(writing *self, const char *bytes, uint64_t count) {
+    const write_request *request = self->request;
+    for (uint64_t at = 0; at < count && !self->file.error; at += PIECE_BYTES) {
+        size_t length = (size_t)smaller((int64_t)(count - at), PIECE_BYTES);
+        file_writer_add(&self->file, bytes + at, length);
+        self->done += length;
+        if (request->progress && !request->progress(self->done, self->total, request->user))
+            return fail(WK_ERROR_CANCELLED, request->op, "the writing of %s was cancelled", request->path);
+    }
+    return NULL;
+}
+
+/* A cast is silent about overflow, and a block has no room for NaN or infinity beside other values. */
+static void *check_survival(const writing *self, const wk_tensor *piece, const wk_tensor *converted) {
+    if (is_failure(piece)) return (void *)piece;
+    if (wk_dtype_of(piece) == wk_dtype_of(converted) || wk_dtype_of(converted) == WK_F64) return NULL;
+    wk_tensor *lost = wk_any(wk_ne(wk_isfinite(piece), wk_isfinite(converted)), WK_ALL_DIMS, false);
+    if (is_failure(lost)) return lost;
+    bool is_lost = false;
+    wk_error *error = wk_read(lost, &is_lost, 1, WK_BOOL);
+    if (error || !is_lost) return error;
+    return fail(WK_ERROR_DTYPE, self->request->op, "cannot write %s: %s has values that %s cannot hold",
+                self->request->path, self->item->name, dtype_name(wk_dtype_of(converted)));
+}
+
+static void *write_piece(writing *self, const wk_tensor *piece) {
+    wk_dtype dtype = written_dtype(self->item);
+    wk_tensor *on_cpu = wk_to_device(piece, device_handle(&cpu_device));
+    if (dtype_is_block(wk_dtype_of(on_cpu)) && wk_dtype_of(on_cpu) != dtype) on_cpu = wk_cast(on_cpu, WK_F32);
+    wk_tensor *ready = wk_cast(on_cpu, dtype);
+    void *failure = is_failure(ready) ? ready : check_survival(self, on_cpu, ready);
+    if (failure) return failure;
+    uint64_t bytes = (uint64_t)dtype_bytes(dtype, wk_numel(ready));
+    if (!dtype_is_block(dtype) && view_is_contiguous(view_of(ready)))
+        return add_bytes(self, view_data(view_of(ready)), bytes);
+    if (!self->gathered && !(self->gathered = memory_allocate(PIECE_ELEMENTS * sizeof(double))))
+        return fail_out_of_memory();
+    failure = wk_read(ready, self->gathered, (size_t)wk_numel(ready), WK_AUTO);
+    return failure ? failure : add_bytes(self, self->gathered, bytes);
+}
+
+/* Cuts the tensor along `axis` and, if one slice is still too large, the axes after it. */
+static void *write_in_pieces(writing *self, const wk_tensor *t, int axis) {
+    if (is_failure(t)) return (void *)t;
+    if (wk_numel(t) <= PIECE_ELEMENTS) return write_piece(self, t);
+    int64_t length = wk_size(t, axis), step = larger(1, PIECE_ELEMENTS / (wk_numel(t) / length));
+    void *failure = NULL;
+    for (int64_t start = 0; start < length && !failure && !self->file.error; start += step) {
+        wk_scope scope = wk_scope_begin();
+        wk_tensor *part = wk_narrow(t, axis, start, smaller(step, length - start));
+        failure = wk_scope_return(scope, write_in_pieces(self, part, axis + 1));
+    }
+    return failure;
+}
+
+static void *write_tensor(writing *self, const tensor_to_write *item) {
+    self->item = item;
+    if (written_bytes(item) == 0) return NULL;
+    if (!item->value && !item->reorder && written_dtype(item) == held_dtype(item))
+        return add_bytes(self, file_tensor_data(item->source), item->source->bytes);
+    wk_scope scope = wk_scope_begin();
+    wk_set_grad_enabled(false);
+    wk_set_promotion(WK_ALLOW);
+    wk_set_broadcasting(WK_ALLOW);
+    wk_tensor *t =
+        item->value ? handle_share(item->value) : file_tensor_load(item->source, &cpu_device, self->request->op);
+    if (item->reorder) t = item->reorder(t, item->head_width);
+    return wk_scope_return(scope, write_in_pieces(self, t, 0));
+}
+
+static void *check_writable(const tensor_to_write *item, const char *path, const char *op) {
+    if (!utf8_is_valid(item->name, strlen(item->name)))
+        return fail(WK_ERROR_ARGUMENT, op, "cannot write %s: the name %s is not UTF-8", path, item->name);
+    if (item->value ? !device_has_data(item->value->view.storage->device) : !file_tensor_data(item->source))
+        return fail(WK_ERROR_DEVICE, op, "cannot write %s: %s is on meta, which has no data", path, item->name);
+    return NULL;
+}
+
+static void pad(file_writer *file, uint64_t length, size_t alignment) {
+    static const char zeros[64] = {0};
+    for (int64_t left = (int64_t)(-length % alignment); left > 0; left -= (int64_t)sizeof zeros)
+        file_writer_add(file, zeros, (size_t)smaller(left, sizeof zeros));
+}
+
+void *tensors_write(const write_request *request, const buffer *header, size_t alignment) {
+    writing self = {.request = request};
+    void *failure = header->failed ? fail_out_of_memory() : NULL;
+    for (size_t i = 0; i < request->count && !failure; i++) {
+        failure = check_writable(&request->tensors[i], request->path, request->op);
+        self.total += written_bytes(&request->tensors[i]);
+    }
+    if (failure || (failure = file_writer_begin(&self.file, request->path, request->op))) return failure;
+    file_writer_add(&self.file, header->data, header->length);
+    pad(&self.file, header->length, alignment);
+    for (size_t i = 0; i < request->count && !failure && !self.file.error; i++) {
+        failure = write_tensor(&self, &request->tensors[i]);
+        pad(&self.file, written_bytes(&request->tensors[i]), alignment);
+    }
+    memory_free(self.gathered);
+    if (!failure) return file_writer_finish(&self.file);
+    file_writer_abandon(&self.file);
+    return failure;
+}
