@@ -64,6 +64,12 @@ typedef struct {
  * the text is given too. Returns false once there are no more, for whatever reason: then call wk_generation_error. */
 WK_API bool wk_generation_next(wk_generation *generation, wk_token *token);
 
+/** wk_generation_next for `count` generations at once, into `tokens` (NULL, or as many). Those of one model share its
+ * step, so its weights are read once for them all. Each keeps its own prompt, options, cache and failure, and gets the
+ * tokens that it would get alone; the list may differ from call to call. One that has ended, has failed, is NULL or
+ * came earlier in the list gets a token with the id -1 and no text. Returns how many got a real one. */
+WK_API size_t wk_generation_next_batch(wk_generation *const *generations, size_t count, wk_token *tokens);
+
 /** The failure that ended the generation or kept it from starting, or NULL. One that is never asked for is logged. */
 WK_API WK_MUST_USE wk_error *wk_generation_error(const wk_generation *generation);
 
@@ -84,7 +90,7 @@ typedef enum {
 /** Why the generation ended; it is known with the last token. A failed or NULL generation gives WK_FINISH_ERROR. */
 WK_API wk_finish_reason wk_generation_finish_reason(const wk_generation *generation);
 
-/** What a generation has done so far. The times count only what was spent inside wk_generation_next. */
+/** What a generation has done so far. The times count only what was spent on its tokens, and a shared step whole. */
 typedef struct {
     int64_t prefill_tokens; /* prompt tokens that were computed; the first new token comes of these */
     double prefill_seconds;

@@ -1,4 +1,4 @@
-/* The generation loop: the prompt in chunks, then one step of the model for each token. */
+/* The generation loop: the prompt in chunks, then one step of the model for each token, which generations can share. */
 #include "base/failure.h"
 #include "base/integers.h"
 #include "base/log.h"
@@ -22,6 +22,8 @@ typedef struct {
     int64_t *ids; /* the prompt, then the output */
     size_t capacity;
     int64_t prompt_count, count;
+    bool has_logits; /* a shared step has left those of the next token in the sampler */
+    bool has_turn;   /* in a batch, until it is given its token */
     buffer piece;
     wk_generation_timing timing;
     wk_finish_reason finish;
@@ -200,7 +202,8 @@ static void *decode_piece(generation_object *self, int64_t id, wk_finish_reason 
 }
 
 static void *add_token(generation_object *self) {
-    void *failure = compute_logits(self);
+    void *failure = self->has_logits ? NULL : compute_logits(self);
+    self->has_logits = false;
     if (failure || self->finish == WK_FINISH_CANCELLED) return failure;
     int64_t id = 0;
     if ((failure = choose_token(self, &id))) return failure;
@@ -220,11 +223,16 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-bool wk_generation_next(wk_generation *generation, wk_token *token) {
-    if (token) *token = (wk_token){-1, "", 0};
-    if (wk_generation_finish_reason(generation) != WK_FINISH_NONE) return false;
-    generation_object *self = handle_object(generation);
+static generation_object *generation_or_null(const wk_generation *generation) {
+    return handle_is(generation, &generation_class) ? handle_object(generation) : NULL;
+}
+
+static const wk_token no_token = {-1, "", 0};
+
+static wk_token next_token(generation_object *self) {
+    if (!self || self->finish != WK_FINISH_NONE) return no_token;
     int64_t before = self->count;
+    bool is_prefill = before == self->prompt_count;
     double started = now();
     wk_scope scope = wk_scope_begin();
     void *failure = add_token(self);
@@ -234,19 +242,80 @@ bool wk_generation_next(wk_generation *generation, wk_token *token) {
     }
     wk_scope_end(scope);
 
-    bool is_prefill = before == self->prompt_count;
     *(is_prefill ? &self->timing.prefill_seconds : &self->timing.decode_seconds) += now() - started;
-    if (self->count == before) return false;
+    if (self->count == before) return no_token;
     if (!is_prefill) self->timing.decode_tokens++;
-    if (token) *token = (wk_token){self->ids[before], buffer_text(&self->piece), self->piece.length};
-    return true;
+    return (wk_token){self->ids[before], buffer_text(&self->piece), self->piece.length};
+}
+
+bool wk_generation_next(wk_generation *generation, wk_token *token) {
+    wk_token next = next_token(generation_or_null(generation));
+    if (token) *token = next;
+    return next.id >= 0;
+}
+
+/* ---- Several at once. A shared step only leaves logits in the samplers; the rest is as for one alone. ---- */
+
+typedef struct {
+    generation_object *members[MOST_TOGETHER];
+    wk_cache *caches[MOST_TOGETHER];
+    int64_t ids[MOST_TOGETHER], count;
+} group;
+
+static bool needs_one_step(const generation_object *self) {
+    return self && self->finish == WK_FINISH_NONE && !self->cancelled && !self->has_logits &&
+           self->count > self->prompt_count && wk_cache_length(self->cache) == self->count - 1;
+}
+
+static void try_joining(group *self, generation_object *candidate) {
+    if (!needs_one_step(candidate) || (self->count && candidate->model != self->members[0]->model)) return;
+    for (int64_t i = 0; i < self->count; i++)
+        if (handle_object(self->caches[i]) == handle_object(candidate->cache)) return;
+    self->members[self->count] = candidate;
+    self->caches[self->count] = candidate->cache;
+    self->ids[self->count++] = candidate->ids[candidate->count - 1];
+}
+
+/* After a failure each member takes the step alone, so that only those that it concerns end with it. */
+static void step_together(const group *self) {
+    double started = now();
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *logits = model_run_together(self->members[0]->model, self->ids, self->caches, self->count);
+    for (int64_t i = 0; i < self->count; i++) {
+        generation_object *member = self->members[i];
+        wk_tensor *row = wk_select(logits, 1, i);
+        member->has_logits = !wk_failed(wk_read(row, member->sampler.logits, (size_t)member->sampler.count, WK_F32));
+        if (!member->has_logits) wk_release(wk_cache_truncate(member->cache, member->count - 1));
+    }
+    wk_scope_end(scope);
+    for (int64_t i = 0; i < self->count; i++) self->members[i]->timing.decode_seconds += now() - started;
+}
+
+size_t wk_generation_next_batch(wk_generation *const *generations, size_t count, wk_token *tokens) {
+    for (size_t i = 0; tokens && i < count; i++) tokens[i] = no_token;
+    if (!generations) return 0;
+    for (size_t first = 0; first < count; first++) {
+        generation_object *leader = generation_or_null(generations[first]);
+        if (leader) leader->has_turn = true;
+        if (!needs_one_step(leader)) continue;
+        group together = {0};
+        for (size_t i = first; i < count && together.count < MOST_TOGETHER; i++)
+            try_joining(&together, generation_or_null(generations[i]));
+        if (together.count > 1) step_together(&together);
+    }
+    size_t given = 0;
+    for (size_t i = 0; i < count; i++) {
+        generation_object *self = generation_or_null(generations[i]);
+        if (!self || !self->has_turn) continue;
+        self->has_turn = false;
+        wk_token next = next_token(self);
+        given += next.id >= 0;
+        if (tokens) tokens[i] = next;
+    }
+    return given;
 }
 
 /* ---- Asking ---- */
-
-static generation_object *generation_or_null(const wk_generation *generation) {
-    return handle_is(generation, &generation_class) ? handle_object(generation) : NULL;
-}
 
 wk_error *wk_generation_error(const wk_generation *generation) {
     generation_object *self = generation_or_null(generation);

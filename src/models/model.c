@@ -135,7 +135,7 @@ static wk_tensor *run_pass(const model_object *self, const wk_tensor *ids, const
     wk_scope scope = wk_scope_begin();
     wk_set_promotion(WK_ALLOW);
     wk_set_broadcasting(WK_ALLOW);
-    if (call->cache) wk_set_grad_enabled(false);
+    if (call->cache || call->caches) wk_set_grad_enabled(false);
     return wk_scope_return(scope, self->type->forward(self->network, wk_to_device(ids, self->device), call));
 }
 
@@ -144,6 +144,15 @@ wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *c
     wk_tensor *logits = run_pass(self, ids, &call);
     /* The layers before the failure have already added to the cache. */
     if (cache && is_failure(logits)) wk_release(wk_cache_truncate(cache, call.start));
+    return logits;
+}
+
+wk_tensor *model_run_together(const model_object *self, const int64_t *ids, wk_cache *const *caches, int64_t count) {
+    int64_t starts[MOST_TOGETHER];
+    for (int64_t i = 0; i < count; i++) starts[i] = wk_cache_length(caches[i]);
+    pass call = {.keep = count, .caches = caches, .starts = starts};
+    wk_tensor *logits = run_pass(self, wk_from_data(ids, WK_DIMS(1, count), WK_I64, NULL), &call);
+    for (int64_t i = 0; is_failure(logits) && i < count; i++) wk_release(wk_cache_truncate(caches[i], starts[i]));
     return logits;
 }
 

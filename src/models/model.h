@@ -31,6 +31,11 @@ void model_read_eos_ids(model_object *self, const wk_config *config);
 /* wk_model_forward for arguments that are known to be sound, where a `keep` of 0 asks for no logits at all. */
 wk_tensor *model_run(const model_object *self, const wk_tensor *ids, wk_cache *cache, int64_t keep);
 
+/* The logits (1, count, vocabulary) after one more id for each of `count` caches, which differ and have room for it. If
+ * it fails, they hold what they held before. */
+enum { MOST_TOGETHER = 16 };
+wk_tensor *model_run_together(const model_object *self, const int64_t *ids, wk_cache *const *caches, int64_t count);
+
 /* What the head would be given for these ids, with no cache: (batch, seq, hidden). */
 wk_tensor *model_hidden_states(const model_object *self, const wk_tensor *ids);
 
