@@ -7,8 +7,10 @@
  *
  * Any two give the third: the response by convolution, the image by its transpose, the weight by correlating the
  * others. The gradient of each of these is the other two, so one operation serves for all orders. The columns repeat
- * each element once for every tap, so they are made for a piece of the response at a time. */
+ * each element once for every tap, so they are made for a piece of the response at a time. A device's own kernel needs
+ * none. */
 #include "backend/formula.h"
+#include "ops/fused.h"
 #include "ops/windows.h"
 #include <inttypes.h>
 
@@ -147,6 +149,27 @@ static void compute(op_call *call, const convolution *c, const wk_tensor *const 
     else op_map_into(call, view_of(out), &(mapping){FORMULA_add, s.working, {sums, s.bias}});
 }
 
+/* Like compute, by the device's kernel. False if there is none for these operands. */
+static bool try_kernel(op_call *call, const convolution *c, const wk_tensor *const *given, const wk_tensor *out) {
+    bool narrow = dtype_is_narrow_float(dtype_of(out));
+    if (!op_fusion_enabled || !call->device->backend->convolution || (dtype_of(out) != WK_F32 && !narrow)) return false;
+    wk_dims shape = wk_shape_of(out);
+    const wk_tensor *result = narrow ? op_empty(call, WK_F32, &shape) : out;
+    const view *views[BIAS + 1] = {NULL};
+    for (role which = IMAGE; which <= BIAS; which++) {
+        const wk_tensor *t = which == c->wanted ? result : given[which] ? dense_f32(given[which]) : NULL;
+        if (!op_ok(call, t)) return true;
+        if (t) views[which] = view_of(t);
+    }
+    convolution_result wanted = c->wanted == IMAGE    ? CONVOLVE_IMAGE
+                                : c->wanted == WEIGHT ? CONVOLVE_WEIGHT
+                                                      : CONVOLVE_RESPONSE;
+    convolution_job job = {wanted, c->groups, &c->windows, views[IMAGE], views[WEIGHT], views[RESPONSE], views[BIAS]};
+    if (!op_status(call, call->device->backend->convolution(call->device, &job))) return call->failure != NULL;
+    if (narrow) op_copy_into(call, view_of(out), result);
+    return true;
+}
+
 static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given);
 
 static void convolution_gradient(const backward *b) {
@@ -181,8 +204,9 @@ static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given) 
     bool has_terms = true;
     for (role which = IMAGE; which <= RESPONSE; which++) has_terms &= !given[which] || count_of(given[which]) > 0;
     if (op_should_run(&call, out)) {
-        if (has_terms) compute(&call, c, given, out);
-        else op_copy_into(&call, view_of(out), given[BIAS] ? bias_over(given[BIAS], c->windows.count) : wk_int(0));
+        if (!has_terms)
+            op_copy_into(&call, view_of(out), given[BIAS] ? bias_over(given[BIAS], c->windows.count) : wk_int(0));
+        else if (!try_kernel(&call, c, given, out)) compute(&call, c, given, out);
     }
     unsigned saves = SAVE_INPUT(IMAGE) | SAVE_INPUT(WEIGHT) | SAVE_INPUT(RESPONSE);
     return op_end(&call, op_record(&call, out, &(gradient_rule){convolution_gradient, saves, ATTRIBUTES(*c)}));

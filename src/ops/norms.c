@@ -1,94 +1,6 @@
 /* Layer, RMS, batch, instance and group norms: all are one standardization over different axes. */
-#include "ops/op.h"
+#include "ops/standardize.h"
 #include <inttypes.h>
-
-/* ---- The standardization ---- */
-
-typedef struct {
-    wk_dims axes; /* rising, from 0 */
-    bool centered;
-    double eps;
-    wk_dtype dtype; /* of the result */
-} standardization;
-
-static wk_tensor *mean_over(const wk_tensor *t, const standardization *how) {
-    return how->axes.count ? wk_mean(t, how->axes, true) : (wk_tensor *)t;
-}
-
-/* The input without its mean, and in `*scale` the reciprocal of its deviation. */
-static wk_tensor *deviations(const wk_tensor *input, const standardization *how, wk_tensor **scale) {
-    wk_tensor *x = widened(input, how->dtype);
-    if (how->centered) x = wk_sub(x, mean_over(x, how));
-    *scale = wk_rsqrt(wk_add(mean_over(wk_square(x), how), wk_float(how->eps)));
-    return x;
-}
-
-static wk_tensor *affine(const wk_tensor *x, const wk_tensor *weight, const wk_tensor *bias, wk_dtype dtype) {
-    if (weight && bias) x = wk_addcmul(widened(bias, dtype), x, widened(weight, dtype), NULL);
-    else if (weight) x = wk_mul(x, widened(weight, dtype));
-    else if (bias) x = wk_add(x, widened(bias, dtype));
-    return wk_cast(x, dtype);
-}
-
-/* With y the standardized input and g the gradient of y: (g - mean(g) - y mean(g y)) * scale. */
-static void standardize_gradient(const backward *b) {
-    const standardization *how = b->attributes;
-    wk_tensor *grad = b->grads[2] = widened(b->grad, how->dtype), *scale;
-    if (!b->needs[0] && !b->needs[1]) return;
-    wk_tensor *x = deviations(saved_input(b, 0), how, &scale), *y = wk_mul(x, scale);
-    if (b->needs[1]) b->grads[1] = wk_mul(grad, y);
-    if (!b->needs[0]) return;
-    wk_tensor *weight = saved_input(b, 1), *g = weight ? wk_mul(grad, widened(weight, how->dtype)) : grad;
-    wk_tensor *rest = wk_sub(g, wk_mul(y, mean_over(wk_mul(g, y), how)));
-    b->grads[0] = wk_mul(how->centered ? wk_sub(rest, mean_over(g, how)) : rest, scale);
-}
-
-/* Whether the axes are the last ones, and `t` is NULL or has exactly their shape. */
-static bool fits_kernel(const wk_tensor *input, const wk_tensor *t, const wk_dims *axes) {
-    if (!axes->count || axes->at[0] != rank_of(input) - axes->count || (t && rank_of(t) != axes->count)) return false;
-    for (int i = 0; t && i < axes->count; i++)
-        if (size_of(t, i) != size_of(input, (int)axes->at[i])) return false;
-    return !t || dtype_is_float(dtype_of(t));
-}
-
-/* The result, or NULL if the kernel does not take these operands. */
-static wk_tensor *try_kernel(op_call *call, const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias,
-                             const standardization *how) {
-    if (!op_fusion_enabled || !call->device->backend->norm || !dtype_is_float(dtype_of(input)) ||
-        !fits_kernel(input, weight, &how->axes) || !fits_kernel(input, bias, &how->axes))
-        return NULL;
-    wk_dims shape = wk_shape_of(input);
-    if (how->axes.count > 1) {
-        input = wk_flatten(input, -how->axes.count, -1);
-        weight = weight ? wk_flatten(weight, 0, -1) : NULL;
-        bias = bias ? wk_flatten(bias, 0, -1) : NULL;
-    }
-    wk_tensor *out = op_empty(call, how->dtype, &shape);
-    if (!op_ok(call, input) || !op_ok(call, weight) || !op_ok(call, bias) || !op_should_run(call, out)) return out;
-    view rows = *view_of(out);
-    shape = wk_shape_of(input);
-    view_set_contiguous(&rows, &shape);
-    norm_job job = {
-        how->centered, how->eps, &rows, view_of(input), weight ? view_of(weight) : NULL, bias ? view_of(bias) : NULL};
-    return op_status(call, call->device->backend->norm(call->device, &job)) ? out : call->failure;
-}
-
-/* `weight` and `bias` broadcast to the input. */
-static wk_tensor *standardize(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias,
-                              const standardization *how) {
-    op_call call;
-    if (!OP_BEGIN(&call, "standardize", {"input", input}, {"weight", weight, OPTIONAL}, {"bias", bias, OPTIONAL}))
-        return op_end(&call, NULL);
-    op_pause_recording(&call);
-    wk_tensor *out = try_kernel(&call, input, weight, bias, how), *scale;
-    if (!out) {
-        wk_tensor *x = deviations(input, how, &scale);
-        out = affine(wk_mul(x, scale), weight, bias, how->dtype);
-    }
-    return op_end(
-        &call,
-        op_record(&call, out, &(gradient_rule){standardize_gradient, SAVE_INPUT(0) | SAVE_INPUT(1), ATTRIBUTES(*how)}));
-}
 
 static wk_dims axes_from(int first, int rank) {
     wk_dims axes = WK_NO_DIMS;
@@ -124,7 +36,7 @@ static wk_tensor *over_last_axes(op_call *call, const wk_tensor *input, const wk
     standardization how = {axes_from(first, rank_of(input)), centered, eps};
     if (!check_parameters(call, shape, &how.dtype)) return op_end(call, NULL);
     if (!centered && isnan(eps)) how.eps = dtype_table[dtype_working_float(how.dtype)].epsilon;
-    return op_end(call, standardize(input, weight, bias, &how));
+    return op_end(call, standardize(input, weight, bias, &how, NULL));
 }
 
 wk_tensor *wk_layer_norm(const wk_tensor *input, wk_dims normalized_shape, const wk_tensor *weight,
@@ -164,9 +76,11 @@ static void move_toward(op_call *call, wk_tensor *running, const wk_tensor *pres
 }
 
 static void update_statistics(op_call *call, const wk_tensor *x, wk_tensor *mean, wk_tensor *variance,
-                              const standardization *how, double momentum) {
+                              const standardization *how, const joint_moments *known, double momentum) {
     bool enabled = wk_set_grad_enabled(false);
-    wk_moments present = wk_var_mean(widened(x, how->dtype), how->axes, 1, true);
+    int64_t freedom = known->mean ? count_of(x) / count_of(known->mean) - 1 : 0;
+    wk_moments present = known->mean ? (wk_moments){.var = wk_div(known->joint, wk_int(freedom)), .mean = known->mean}
+                                     : wk_var_mean(widened(x, how->dtype), how->axes, 1, true);
     wk_tensor *new_mean = wk_mean(present.mean, WK_DIMS(0, 2), false),
               *new_variance = wk_mean(present.var, WK_DIMS(0, 2), false);
     if (op_ok(call, new_mean) && op_ok(call, new_variance) && op_may_write(call, wk_detach(variance)))
@@ -183,9 +97,19 @@ typedef struct {
     double momentum, eps;
 } channel_norm;
 
+static wk_tensor *by_running_statistics(op_call *call, const wk_tensor *x, const channel_norm *n,
+                                        const standardization *how) {
+    wk_tensor *mean = widened(for_channels(n->mean), how->dtype), *bias = for_channels(n->bias);
+    wk_tensor *scale = wk_rsqrt(wk_add(widened(for_channels(n->variance), how->dtype), wk_float(n->eps)));
+    if (n->weight) scale = wk_mul(scale, widened(for_channels(n->weight), how->dtype));
+    wk_tensor *out = call->tracked ? NULL : try_affine(call, &(affine_map){x, mean, scale, bias}, how->planes);
+    if (out || call->failure) return out ? wk_cast(out, how->dtype) : call->failure;
+    return scaled_and_shifted(wk_sub(widened(x, how->dtype), mean), scale, bias, how->dtype);
+}
+
 static wk_tensor *normalize_channels(const wk_tensor *input, const channel_norm *n) {
     op_call call;
-    standardization how = {n->over_batch ? WK_DIMS(0, 2) : WK_DIMS(2), true, n->eps};
+    standardization how = {n->over_batch ? WK_DIMS(0, 2) : WK_DIMS(2), true, n->eps, .planes = 1U << 2 | n->over_batch};
     if (!OP_BEGIN(&call, n->name, {"input", input}, {"weight", n->weight, OPTIONAL}, {"bias", n->bias, OPTIONAL},
                   {"running_mean", n->mean, OPTIONAL}, {"running_var", n->variance, OPTIONAL}) ||
         !check_channels(&call, input, &how.dtype))
@@ -205,14 +129,12 @@ static wk_tensor *normalize_channels(const wk_tensor *input, const channel_norm 
         if (size_of(x, 2) * (n->over_batch ? size_of(x, 0) : 1) == 1)
             return op_refuse(&call, WK_ERROR_SHAPE, "a variance needs more than one value for each channel%s",
                              n->over_batch ? "" : " of an example");
-        out = standardize(x, for_channels(n->weight), for_channels(n->bias), &how);
+        joint_moments moments = channel_moments(&call, x, &how);
+        out = standardize(x, for_channels(n->weight), for_channels(n->bias), &how, &moments);
         if (n->mean && op_ok(&call, out) && count_of(x))
-            update_statistics(&call, x, n->mean, n->variance, &how, n->momentum);
+            update_statistics(&call, x, n->mean, n->variance, &how, &moments, n->momentum);
     } else {
-        wk_tensor *scale = wk_rsqrt(wk_add(widened(for_channels(n->variance), how.dtype), wk_float(n->eps)));
-        if (n->weight) scale = wk_mul(scale, widened(for_channels(n->weight), how.dtype));
-        out = affine(wk_sub(widened(x, how.dtype), widened(for_channels(n->mean), how.dtype)), scale,
-                     for_channels(n->bias), how.dtype);
+        out = by_running_statistics(&call, x, n, &how);
     }
     return op_end(&call, wk_reshape(out, wk_shape_of(input)));
 }
@@ -233,7 +155,7 @@ wk_tensor *wk_instance_norm(const wk_tensor *input, wk_tensor *running_mean, wk_
 wk_tensor *wk_group_norm(const wk_tensor *input, int64_t num_groups, const wk_tensor *weight, const wk_tensor *bias,
                          double eps) {
     op_call call;
-    standardization how = {WK_DIMS(2, 3), true, eps};
+    standardization how = {WK_DIMS(2, 3), true, eps, .planes = 1U << 3};
     if (!OP_BEGIN(&call, "group_norm", {"input", input}, {"weight", weight, OPTIONAL}, {"bias", bias, OPTIONAL}) ||
         !check_channels(&call, input, &how.dtype))
         return op_end(&call, NULL);
@@ -245,8 +167,9 @@ wk_tensor *wk_group_norm(const wk_tensor *input, int64_t num_groups, const wk_te
     if (count_of(input) == num_groups)
         return op_refuse(&call, WK_ERROR_SHAPE, "a variance needs more than one value for each group");
     wk_dims groups = WK_DIMS(num_groups, size_of(input, 1) / num_groups);
-    wk_tensor *out = standardize(wk_unflatten(by_channel(input), 1, groups),
-                                 weight ? wk_unflatten(for_channels(weight), 0, groups) : NULL,
-                                 bias ? wk_unflatten(for_channels(bias), 0, groups) : NULL, &how);
+    wk_tensor *x = wk_unflatten(by_channel(input), 1, groups);
+    joint_moments moments = channel_moments(&call, x, &how);
+    wk_tensor *out = standardize(x, weight ? wk_unflatten(for_channels(weight), 0, groups) : NULL,
+                                 bias ? wk_unflatten(for_channels(bias), 0, groups) : NULL, &how, &moments);
     return op_end(&call, wk_reshape(out, wk_shape_of(input)));
 }

@@ -1,6 +1,8 @@
 /* The maxima and the means of sliding windows. */
 #include "base/options.h"
+#include "ops/fused.h"
 #include "ops/indexed.h"
+#include "ops/resample.h"
 #include "ops/windows.h"
 #include <inttypes.h>
 
@@ -80,7 +82,21 @@ static int64_t size_with_padding(const window_axis *a, int64_t place) {
 
 /* ---- Maxima ---- */
 
+/* NULL if no kernel takes it. */
+static wk_tensor *fused_max_pool_gradient(const backward *b) {
+    if (!may_fuse_gradient() || !backend_of(b->grad)->max_pool || dtype_of(b->grad) == WK_F64) return NULL;
+    op_call call;
+    wk_tensor *grad = dense_f32(b->grad), *indices = wk_contiguous(saved_extra(b, 0));
+    if (!OP_BEGIN(&call, "max_pool_backward", {"grad", grad}, {"indices", indices})) return op_end(&call, NULL);
+    wk_dims shape = input_shape(b, 0);
+    wk_tensor *sums = op_empty(&call, WK_F32, &shape);
+    if (!op_should_run(&call, sums)) return op_end(&call, sums);
+    max_pool_job job = {true, b->attributes, view_of(sums), view_of(grad), view_of(indices)};
+    return op_end(&call, op_status(&call, call.device->backend->max_pool(call.device, &job)) ? sums : NULL);
+}
+
 static void max_pool_gradient(const backward *b) {
+    if ((b->grads[0] = fused_max_pool_gradient(b))) return;
     const windows *w = b->attributes;
     int first = -w->count;
     wk_dims shape = input_shape(b, 0), slots = shape;
@@ -119,21 +135,40 @@ static view with_tap_axes(const wk_tensor *result, int count) {
     return v;
 }
 
+static void reduce_windows(op_call *call, const wk_tensor *input, const windows *w, wk_ranked *result) {
+    wk_tensor *fill = identity_of(COMBINE_MAX, dtype_of(input)), *padded = padded_image(input, w, fill);
+    if (!op_ok(call, padded)) return;
+    view in = *view_of(padded), values = with_tap_axes(result->values, w->count), taps;
+    view_windows(&in, w);
+    if (result->indices) taps = with_tap_axes(result->indices, w->count);
+    reduce_job job = {COMBINE_MAX, dtype_of(input), &values, result->indices ? &taps : NULL, &in};
+    if (op_status(call, call->device->backend->reduce(call->device, &job)) && result->indices)
+        result->indices = winning_positions(call, w, result->indices, result->values, fill);
+}
+
+/* Like reduce_windows, by the device's kernel. False if there is none for this input. */
+static bool try_kernel(op_call *call, const wk_tensor *input, const windows *w, const wk_ranked *result) {
+    bool narrow = dtype_is_narrow_float(dtype_of(input)), misses = false;
+    for (int axis = 0; axis < w->count; axis++) misses |= w->axes[axis].dilation > w->axes[axis].size;
+    if (!op_fusion_enabled || !call->device->backend->max_pool || (dtype_of(input) != WK_F32 && !narrow) || misses)
+        return false;
+    wk_dims shape = wk_shape_of(result->values);
+    wk_tensor *image = dense_f32(input), *maxima = narrow ? op_empty(call, WK_F32, &shape) : result->values;
+    if (!op_ok(call, image) || !op_ok(call, maxima)) return true;
+    max_pool_job job = {false, w, view_of(image), view_of(maxima), result->indices ? view_of(result->indices) : NULL};
+    if (!op_status(call, call->device->backend->max_pool(call->device, &job))) return call->failure != NULL;
+    if (narrow) op_copy_into(call, view_of(result->values), maxima);
+    return true;
+}
+
 static wk_ranked max_pool_checked(op_call *call, const wk_tensor *input, const windows *w, bool with_indices) {
     op_pause_recording(call);
-    wk_tensor *fill = identity_of(COMBINE_MAX, dtype_of(input)), *padded = padded_image(input, w, fill);
     wk_dims shape = view_shape(view_of(input));
     for (int axis = 0; axis < w->count; axis++) shape.at[shape.count - w->count + axis] = w->axes[axis].places;
     wk_ranked result = {op_empty(call, dtype_of(input), &shape)};
     if (with_indices || call->tracked) result.indices = op_empty(call, WK_I64, &shape);
-    if (op_ok(call, padded) && op_should_run(call, result.values)) {
-        view in = *view_of(padded), values = with_tap_axes(result.values, w->count), taps;
-        view_windows(&in, w);
-        if (result.indices) taps = with_tap_axes(result.indices, w->count);
-        reduce_job job = {COMBINE_MAX, dtype_of(input), &values, result.indices ? &taps : NULL, &in};
-        if (op_status(call, call->device->backend->reduce(call->device, &job)) && result.indices)
-            result.indices = winning_positions(call, w, result.indices, result.values, fill);
-    }
+    if (op_should_run(call, result.values) && !try_kernel(call, input, w, &result))
+        reduce_windows(call, input, w, &result);
     if (op_ok(call, result.indices))
         op_record(call, result.values, &(gradient_rule){max_pool_gradient, 0, ATTRIBUTES(*w), {result.indices}});
     return result;
@@ -156,6 +191,33 @@ static wk_ranked max_pool(const char *name, int count, const wk_tensor *input, c
 
 /* ---- Means ---- */
 
+static wk_tensor *sums_along(op_call *call, const wk_tensor *input, const windows *w, int axis) {
+    const window_axis *a = &w->axes[axis];
+    wk_tensor *entries = host_table(call, WK_I64, WK_DIMS(a->kernel, a->places));
+    if (!entries) return NULL;
+    int64_t *entry = view_data(view_of(entries));
+    for (int64_t tap = 0; tap < a->kernel; tap++) {
+        for (int64_t place = 0; place < a->places; place++) {
+            int64_t at = window_start(a, place) + tap;
+            *entry++ = at < 0 ? a->size : smaller(at, a->size);
+        }
+    }
+    return weigh_entries(input, axis - w->count, on_device(call, entries),
+                         wk_ones(WK_DIMS(a->kernel, a->places), WK_F32, device_handle(call->device)));
+}
+
+/* The kernel sums one axis at a time. Long windows, and a few that hold the whole image, suit a reduction. */
+static wk_tensor *window_sums(op_call *call, wk_tensor *input, const windows *w) {
+    enum { LONG_WINDOW = 64 };
+    const window_axis *last = &w->axes[w->count - 1];
+    wk_dims taps = {w->count};
+    for (int axis = 0; axis < w->count; axis++) taps.at[axis] = axis - 2 * w->count;
+    if (!op_ok(call, input) || !can_weigh_entries(input) || last->places == 1 || last->kernel >= LONG_WINDOW)
+        return wk_sum(windows_of(input, w), taps, false);
+    for (int axis = 0; axis < w->count && op_ok(call, input); axis++) input = sums_along(call, input, w, axis);
+    return input;
+}
+
 static wk_tensor *avg_pool(const char *name, int count, const wk_tensor *input, const wk_dims *kernel,
                            const wk_pool_options *given) {
     op_call call;
@@ -163,16 +225,13 @@ static wk_tensor *avg_pool(const char *name, int count, const wk_tensor *input, 
     windows w;
     if (!begin_pooling(&call, name, count, input, kernel, given, &options, &w)) return op_end(&call, NULL);
     if (options.divisor_override == 0) return op_refuse(&call, WK_ERROR_ARGUMENT, "divisor_override must not be 0");
-    wk_dims taps = {count};
-    for (int axis = 0; axis < count; axis++) {
+    for (int axis = 0; axis < count; axis++)
         if (w.axes[axis].dilation != 1) return op_refuse(&call, WK_ERROR_ARGUMENT, "only a maximum takes a dilation");
-        taps.at[axis] = axis - 2 * count;
-    }
     wk_tensor *divisors = options.divisor_override != WK_NONE
                               ? wk_int(options.divisor_override)
                               : product_table(&call, &w, options.count_include_pad ? size_with_padding : size_inside);
     wk_dtype dtype = dtype_of(input), working = dtype == WK_I64 ? WK_I64 : dtype_working_float(dtype);
-    wk_tensor *sums = wk_sum(windows_of(wk_cast(input, working), &w), taps, false);
+    wk_tensor *sums = window_sums(&call, wk_cast(input, working), &w);
     if (dtype == WK_I64) return op_end(&call, wk_div_rounded(sums, divisors, WK_ROUNDING_TRUNC));
     return op_end(&call, wk_cast(wk_div(sums, wk_cast(divisors, working)), dtype_or_float(dtype)));
 }

@@ -168,6 +168,7 @@ wk_tensor *resample(op_call *call, const wk_tensor *input, int axis, const resam
 
     const wk_device *where = device_handle(call->device);
     entries = wk_to_device(entries, where);
+    if (can_weigh_entries(input)) return weigh_entries(input, axis, entries, wk_to_device(weights, where));
     if (r->filter <= FILTER_NEAREST_EXACT) return wk_index_select(input, axis, wk_select(entries, 0, 0));
     if (fewest < taps) {
         wk_dims pad = {-2 * axis};

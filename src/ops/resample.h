@@ -26,5 +26,12 @@ typedef struct {
     bool fixed_point; /* for u8: weights of 16 bits, and a result rounded to 0..255, as in Pillow */
 } resampling;
 
+/* Whether the device has a kernel for weigh_entries that takes this input. */
+bool can_weigh_entries(const wk_tensor *input);
+
+/* The sum over the taps of weights * input[entries] along `axis`, which counts from the end. The tables are (taps, new
+ * size), and an entry past the axis is left out. The input alone gets a gradient. */
+wk_tensor *weigh_entries(const wk_tensor *input, int axis, const wk_tensor *entries, const wk_tensor *weights);
+
 /* `axis` counts from the end. `input` is f32 or f64, except with a nearest filter. */
 wk_tensor *resample(op_call *call, const wk_tensor *input, int axis, const resampling *r);

@@ -1,13 +1,29 @@
 /* Softmax and its kin. Each subtracts the largest element before it takes exponentials, so none overflows. */
+#include "ops/fused.h"
 #include "ops/reduce.h"
 
+/* NULL if no kernel takes it. */
+static wk_tensor *fused_gradient(const backward *b, bool log) {
+    if (!may_fuse_gradient() || !backend_of(b->grad)->softmax_gradient || rank_of(b->grad) == 0) return NULL;
+    op_call call;
+    wk_tensor *result = saved_result(b);
+    if (!OP_BEGIN(&call, "softmax_backward", {"grad", b->grad}, {"result", result})) return op_end(&call, NULL);
+    wk_dims shape = wk_shape_of(result);
+    wk_tensor *out = op_empty(&call, dtype_of(result), &shape);
+    if (!op_should_run(&call, out)) return op_end(&call, out);
+    softmax_gradient_job job = {*(const int *)b->attributes, log, view_of(out), view_of(b->grad), view_of(result)};
+    return op_end(&call, op_status(&call, call.device->backend->softmax_gradient(call.device, &job)) ? out : NULL);
+}
+
 static void softmax_gradient(const backward *b) {
+    if ((b->grads[0] = fused_gradient(b, false))) return;
     wk_dims axis = WK_DIMS(*(const int *)b->attributes);
     wk_tensor *result = as_working_float(saved_result(b)), *grad = as_working_float(b->grad);
     b->grads[0] = wk_mul(result, wk_sub(grad, wk_sum(wk_mul(grad, result), axis, true)));
 }
 
 static void log_softmax_gradient(const backward *b) {
+    if ((b->grads[0] = fused_gradient(b, true))) return;
     wk_dims axis = WK_DIMS(*(const int *)b->attributes);
     wk_tensor *result = as_working_float(saved_result(b)), *grad = as_working_float(b->grad);
     b->grads[0] = wk_addcmul(grad, wk_exp(result), wk_sum(grad, axis, true), wk_float(-1));

@@ -1,5 +1,6 @@
 /* Variance and standard deviation. */
 #include "ops/reduce.h"
+#include "ops/statistics.h"
 
 typedef struct {
     reduced_axes axes;
@@ -33,6 +34,12 @@ static wk_tensor *unit_for(const wk_tensor *size) {
 static wk_tensor *measure_spread(op_call *call, const wk_tensor *input, const spread *s, bool root) {
     wk_dtype working = dtype_working_float(dtype_of(input));
     wk_dims dims = reduced_dims(s->axes);
+    joint_moments fused = try_moments(call, input, input, s->axes.mask);
+    if (fused.joint) {
+        wk_tensor *variance =
+            wk_div(s->axes.keepdim ? fused.joint : wk_squeeze(fused.joint, dims), wk_float(s->freedom));
+        return root ? wk_sqrt(variance) : variance;
+    }
     wk_tensor *lowest = wk_cast(wk_amin(input, dims, true), working);
     wk_tensor *unit = unit_for(wk_maximum(wk_cast(wk_amax(input, dims, true), working), wk_neg(lowest)));
     wk_tensor *scale = wk_reciprocal(unit), *distance = wk_mul(as_working_float(input), scale);

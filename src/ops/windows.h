@@ -4,23 +4,7 @@
  * spatial axis, tap t of the window at place p is entry p * stride + t * dilation of the padded image. */
 #pragma once
 #include "ops/op.h"
-
-enum { SPATIAL_AXES = 3 };
-
-typedef struct {
-    int64_t size; /* of the image, without its padding */
-    int64_t kernel, stride, dilation;
-    int64_t before, after; /* padding */
-    int64_t places;
-} window_axis;
-
-typedef struct {
-    int count;
-    window_axis axes[SPATIAL_AXES];
-} windows;
-
-/* From a window's first entry to its last, both included. */
-static inline int64_t window_span(const window_axis *a) { return (a->kernel - 1) * a->dilation + 1; }
+#include "tensor/layer_jobs.h"
 
 /* Expands an argument with one entry, or one for each of `count` axes, and refuses an entry under `least`. */
 bool read_per_axis(op_call *call, const wk_dims *given, const char *name, int count, int64_t least, int64_t *values);

@@ -175,6 +175,16 @@ typedef struct {
     const view *out, *in, *blocks, *bias;
 } block_linear_job;
 
+/* ---- More fused kernels, whose jobs are in tensor/layer_jobs.h ---- */
+
+typedef struct convolution_job convolution_job;
+typedef struct max_pool_job max_pool_job;
+typedef struct resample_job resample_job;
+typedef struct moments_job moments_job;
+typedef struct affine_job affine_job;
+typedef struct softmax_gradient_job softmax_gradient_job;
+typedef struct norm_gradient_job norm_gradient_job;
+
 /* A back end with no `map` has no kernels at all: it is "meta". `trim` and `synchronize` may be NULL, and the CPU needs
  * no `transfer`. */
 typedef struct {
@@ -195,6 +205,14 @@ typedef struct {
     status (*gather)(device *self, const index_job *job);
     status (*scatter)(device *self, const index_job *job);
     status (*random)(device *self, const random_job *job);
+
+    status (*convolution)(device *self, const convolution_job *job);
+    status (*max_pool)(device *self, const max_pool_job *job);
+    status (*resample)(device *self, const resample_job *job);
+    status (*moments)(device *self, const moments_job *job);
+    status (*affine)(device *self, const affine_job *job);
+    status (*softmax_gradient)(device *self, const softmax_gradient_job *job);
+    status (*norm_gradient)(device *self, const norm_gradient_job *job);
 
     status (*softmax)(device *self, const softmax_job *job);
     status (*norm)(device *self, const norm_job *job);

@@ -19,6 +19,11 @@ typedef struct {
 
     /* `out` overlaps nothing. */
     void (*rotate)(float *out, const float *in, const float *cos, const float *sin, int64_t pairs, bool interleaved);
+    void (*softmax_gradient)(float *out, const float *grad, const float *result, int64_t count, bool log);
+
+    /* Adds the row's terms of the weight's and the bias's gradients to the two rows of `sums`, unless that is NULL. */
+    void (*norm_gradient)(float *out, float *sums, const float *grad, const float *in, const float *weight,
+                          int64_t count, bool centered, double eps);
 } row_kernels;
 
 ISA_DECLARE(row_kernels, rows_f32);

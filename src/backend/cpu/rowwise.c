@@ -1,10 +1,12 @@
-/* The fused kernels that map each row on its own: softmax, norms and rotary embedding. A row that is not contiguous
- * f32 passes through scratch space, so they take any layout and any float but f64. */
+/* The fused kernels that map each row on its own: softmax and norms with their gradients, and rotary embedding. A row
+ * that is not contiguous f32 passes through scratch space, so they take any layout and any float but f64. */
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/odometer.h"
 #include "backend/cpu/row_kernels.h"
 #include "base/parallel.h"
+#include "tensor/layer_jobs.h"
+#include <string.h>
 
 enum { ELEMENTS_PER_TASK = 16384, ELEMENTS_PER_ROW_START = 32 };
 
@@ -12,8 +14,9 @@ enum { ELEMENTS_PER_TASK = 16384, ELEMENTS_PER_ROW_START = 32 };
 typedef struct rowwise rowwise;
 struct rowwise {
     const view *views[ODOMETER_VIEWS]; /* the result, then the inputs or NULL */
-    void (*compute)(const rowwise *self, float *const rows[ODOMETER_VIEWS]);
+    void (*compute)(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]);
     const void *job;
+    int64_t most_tasks; /* or 0 */
 
     const row_kernels *kernels;
     odometer rows;
@@ -42,7 +45,7 @@ static void compute_rows(void *context, int64_t task, void *scratch) {
                         operand->shape[operand->rank - 1]);
             held[v] = data[v];
         }
-        self->compute(self, rows);
+        self->compute(self, task, rows);
         if (self->staged_at[0] >= 0)
             cpu_convert(data[0], self->views[0]->dtype, last_stride(self->views[0]), rows[0], WK_F32, 1, self->width);
     }
@@ -55,6 +58,7 @@ static status run_rowwise(rowwise *self) {
     self->width = out->shape[out->rank - 1];
     self->rows_per_task = divide_up(ELEMENTS_PER_TASK, self->width + ELEMENTS_PER_ROW_START);
     odometer_init(&self->rows, out->rank - 1, self->views);
+    if (self->most_tasks) self->rows_per_task = divide_up(self->rows.count, self->most_tasks);
     int64_t floats = 0;
     for (int v = 0; v < ODOMETER_VIEWS; v++) {
         const view *operand = self->views[v];
@@ -66,7 +70,8 @@ static status run_rowwise(rowwise *self) {
     return parallel_run(tasks, (size_t)floats * sizeof(float), compute_rows, self) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-static void softmax_row(const rowwise *self, float *const rows[ODOMETER_VIEWS]) {
+static void softmax_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {
+    (void)task;
     const softmax_job *job = self->job;
     self->kernels->softmax(rows[0], rows[1], self->width, job->log);
 }
@@ -82,7 +87,8 @@ status cpu_softmax(device *self, const softmax_job *job) {
     return run_rowwise(&(rowwise){{&out, &in}, softmax_row, job});
 }
 
-static void norm_row(const rowwise *self, float *const rows[ODOMETER_VIEWS]) {
+static void norm_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {
+    (void)task;
     const norm_job *job = self->job;
     self->kernels->norm(rows[0], rows[1], rows[2], rows[3], self->width, job->centered, job->eps);
 }
@@ -105,7 +111,39 @@ status cpu_norm(device *self, const norm_job *job) {
         job});
 }
 
-static void rotary_row(const rowwise *self, float *const rows[ODOMETER_VIEWS]) {
+static void softmax_gradient_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {
+    (void)task;
+    const softmax_gradient_job *job = self->job;
+    self->kernels->softmax_gradient(rows[0], rows[1], rows[2], self->width, job->log);
+}
+
+status cpu_softmax_gradient(device *self, const softmax_gradient_job *job) {
+    (void)self;
+    view views[] = {*job->out, *job->grad, *job->result};
+    for (int v = 0; v < 3; v++) view_transpose(&views[v], job->axis, views[v].rank - 1);
+    if (last_stride(&views[2]) > 1 && job->out->shape[job->axis] > 1) return STATUS_DECLINED;
+    return run_rowwise(&(rowwise){{&views[0], &views[1], &views[2]}, softmax_gradient_row, job});
+}
+
+/* Each task adds to its own part of the sums. */
+static void norm_gradient_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {
+    const norm_gradient_job *job = self->job;
+    float *sums = job->sums ? (float *)view_data(job->sums) + task * 2 * self->width : NULL;
+    self->kernels->norm_gradient(rows[0], sums, rows[1], rows[2], rows[3], self->width, job->centered, job->eps);
+}
+
+status cpu_norm_gradient(device *self, const norm_gradient_job *job) {
+    (void)self;
+    view weight;
+    if (job->sums) memset(view_data(job->sums), 0, (size_t)view_count(job->sums) * sizeof(float));
+    return run_rowwise(&(rowwise){{job->out, job->grad, job->in, for_every_row(&weight, job->weight, job->in)},
+                                  norm_gradient_row,
+                                  job,
+                                  job->sums ? job->sums->shape[0] : 0});
+}
+
+static void rotary_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {
+    (void)task;
     const rotary_job *job = self->job;
     self->kernels->rotate(rows[0], rows[1], rows[2], rows[3], self->width / 2, job->interleaved);
 }

@@ -106,14 +106,26 @@ SPECIALIZED moments moments_about(const float *in, int64_t count, float shift) {
 }
 
 /* The mean is found in two parts, the second from what the first leaves, so that a large one costs no accuracy. */
-static void norm(float *out, const float *in, const float *weight, const float *bias, int64_t count, bool centered,
-                 double eps) {
+typedef struct {
+    float coarse, fine, factor;
+} standard;
+
+static standard standard_of(const float *in, int64_t count, bool centered, double eps) {
     float coarse = centered ? (float)moments_about(in, count, 0).mean : 0;
     moments rest = moments_about(in, count, coarse);
     double variance = centered ? rest.mean_square - rest.mean * rest.mean : rest.mean_square;
-    float fine = centered ? (float)rest.mean : 0, factor = (float)(1 / sqrt((variance < 0 ? 0 : variance) + eps));
+    return (standard){coarse, centered ? (float)rest.mean : 0, (float)(1 / sqrt((variance < 0 ? 0 : variance) + eps))};
+}
+
+static inline vector standardized(const float *in, int64_t count, standard s) {
+    return (vector_load_first(in, count) - s.coarse - s.fine) * s.factor;
+}
+
+static void norm(float *out, const float *in, const float *weight, const float *bias, int64_t count, bool centered,
+                 double eps) {
+    const standard s = standard_of(in, count, centered, eps);
     for (int64_t i = 0; i < count; i += LANES) {
-        vector x = (vector_load_first(in + i, count - i) - coarse - fine) * factor;
+        vector x = standardized(in + i, count - i, s);
         if (weight) x *= vector_load_first(weight + i, count - i);
         if (bias) x += vector_load_first(bias + i, count - i);
         vector_store_first(out + i, x, count - i);
@@ -138,4 +150,58 @@ static void rotate(float *restrict out, const float *in, const float *cos, const
     }
 }
 
-const row_kernels ISA_NAME(rows_f32) = {scale, log_of_flags, exponentiate, softmax, norm, rotate};
+/* Of a * b, or of a alone if b is NULL. */
+SPECIALIZED double sum_of_products(const float *a, const float *b, int64_t count) {
+    double total = 0;
+    for (int64_t first = 0; first < count; first += SUM_BLOCK) {
+        vector sum = {0};
+        for (int64_t i = first, end = smaller(count, first + SUM_BLOCK); i < end; i += LANES) {
+            vector x = vector_load_first(a + i, count - i);
+            sum += b ? x * vector_load_first(b + i, count - i) : x;
+        }
+        total += vector_sum(sum);
+    }
+    return total;
+}
+
+/* With y the result: y (grad - sum(grad y)), or for the logarithm grad - e^y sum(grad). */
+static void softmax_gradient(float *out, const float *grad, const float *result, int64_t count, bool logarithm) {
+    float total = (float)(logarithm ? sum_of_products(grad, NULL, count) : sum_of_products(grad, result, count));
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector g = vector_load_first(grad + i, count - i), y = vector_load_first(result + i, count - i);
+        vector_store_first(out + i, logarithm ? g - vector_exp(y, EXP_ZERO_BELOW) * total : y * (g - total), count - i);
+    }
+}
+
+/* With y the standardized input and g = grad * weight: (g - mean(g) - y mean(g y)) * factor. */
+static void norm_gradient(float *out, float *sums, const float *grad, const float *in, const float *weight,
+                          int64_t count, bool centered, double eps) {
+    const standard s = standard_of(in, count, centered, eps);
+    double plain = 0, weighted = 0;
+    for (int64_t first = 0; first < count; first += SUM_BLOCK) {
+        vector of_g = {0}, of_gy = {0};
+        for (int64_t i = first, end = smaller(count, first + SUM_BLOCK); i < end; i += LANES) {
+            int64_t left = count - i;
+            vector g = vector_load_first(grad + i, left), y = standardized(in + i, left, s);
+            if (left < LANES) y = vector_keep_first(y, left, 0);
+            if (sums) {
+                vector_store_first(sums + i, vector_fma(g, y, vector_load_first(sums + i, left)), left);
+                vector_store_first(sums + count + i, g + vector_load_first(sums + count + i, left), left);
+            }
+            if (weight) g *= vector_load_first(weight + i, left);
+            of_g += g;
+            of_gy = vector_fma(g, y, of_gy);
+        }
+        plain += vector_sum(of_g);
+        weighted += vector_sum(of_gy);
+    }
+    float mean_g = centered ? (float)(plain / (double)count) : 0, mean_gy = (float)(weighted / (double)count);
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector g = vector_load_first(grad + i, count - i);
+        if (weight) g *= vector_load_first(weight + i, count - i);
+        vector_store_first(out + i, (g - standardized(in + i, count - i, s) * mean_gy - mean_g) * s.factor, count - i);
+    }
+}
+
+const row_kernels ISA_NAME(rows_f32) = {scale, log_of_flags, exponentiate,     softmax,
+                                        norm,  rotate,       softmax_gradient, norm_gradient};

@@ -1,0 +1,93 @@
+/* Moments, which are summed in f64, and the affine map that standardizes. */
+#include "backend/cpu/statistics_kernels.h"
+#include "vector.h"
+
+enum { HALF = LANES / 2 };
+
+/* Compilers make one instruction of this, and several of __builtin_convertvector. */
+static inline doubles load_as_doubles(const float *from) {
+    doubles wide;
+    UNROLLED for (int i = 0; i < HALF; i++) wide[i] = from[i];
+    return wide;
+}
+
+SPECIALIZED void add_moments(doubles sums[MOMENT_SUMS][2], const float *x, const float *y, double x_origin,
+                             double y_origin, bool same) {
+    UNROLLED for (int h = 0; h < 2; h++) {
+        doubles dx = load_as_doubles(x + h * HALF) - x_origin,
+                dy = same ? dx : load_as_doubles(y + h * HALF) - y_origin;
+        sums[SUM_X][h] += dx;
+        if (!same) sums[SUM_Y][h] += dy;
+        sums[SUM_XY][h] = doubles_fma(dx, dy, sums[SUM_XY][h]);
+    }
+}
+
+SPECIALIZED void sum_along(double *totals, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
+                           float x_origin, float y_origin, bool same) {
+    doubles sums[MOMENT_SUMS][2] = {{{0}}};
+    for (int64_t start = 0; start < rows * pitch; start += pitch) {
+        int64_t i = start, end = start + count;
+        for (; i + LANES <= end; i += LANES) add_moments(sums, x + i, y + i, x_origin, y_origin, same);
+        if (i == end) continue;
+        float xs[LANES], ys[LANES];
+        vector_store(xs, vector_keep_first(vector_load_first(x + i, end - i), end - i, x_origin));
+        vector_store(ys, vector_keep_first(vector_load_first(y + i, end - i), end - i, y_origin));
+        add_moments(sums, xs, ys, x_origin, y_origin, same);
+    }
+    UNROLLED for (int s = 0; s < MOMENT_SUMS; s++) {
+        doubles both = same && s == SUM_Y ? sums[SUM_X][0] + sums[SUM_X][1] : sums[s][0] + sums[s][1];
+        double total = 0;
+        UNROLLED for (int i = 0; i < HALF; i++) total += both[i];
+        totals[s] = total;
+    }
+}
+
+static void moments_along(double sums[MOMENT_SUMS], const float *x, const float *y, int64_t rows, int64_t pitch,
+                          int64_t count, float x_origin, float y_origin) {
+    if (x == y) sum_along(sums, x, x, rows, pitch, count, x_origin, x_origin, true);
+    else sum_along(sums, x, y, rows, pitch, count, x_origin, y_origin, false);
+}
+
+SPECIALIZED void sum_across(double *sums, const float *x, const float *y, int rows, int64_t pitch, int64_t count,
+                            const float *x_origins, const float *y_origins) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) {
+        double of_x = sums[SUM_X * count + i], of_y = sums[SUM_Y * count + i], of_xy = sums[SUM_XY * count + i];
+        UNROLLED for (int row = 0; row < rows; row++) {
+            double dx = (double)x[row * pitch + i] - x_origins[i], dy = (double)y[row * pitch + i] - y_origins[i];
+            of_x += dx, of_y += dy, of_xy += dx * dy;
+        }
+        sums[SUM_X * count + i] = of_x, sums[SUM_Y * count + i] = of_y, sums[SUM_XY * count + i] = of_xy;
+    }
+}
+
+static void moments_across(double *sums, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
+                           const float *x_origins, const float *y_origins) {
+    int64_t row = 0;
+    for (; row + 4 <= rows; row += 4)
+        sum_across(sums, x + row * pitch, y + row * pitch, 4, pitch, count, x_origins, y_origins);
+    for (; row < rows; row++) sum_across(sums, x + row * pitch, y + row * pitch, 1, pitch, count, x_origins, y_origins);
+}
+
+static void affine_along(float *out, const float *x, const float *y, int64_t runs, int64_t count, affine_terms terms) {
+    for (int64_t run = 0, end = count; run < runs; run++, end += count) {
+        vector center = vector_fill(terms.center[run]), scale = vector_fill(terms.scale[run]);
+        vector shift = vector_fill(terms.shift[run]), gain = vector_fill(y ? terms.gain[run] : 0);
+        for (int64_t i = end - count; i < end; i += LANES) {
+            vector rest = y ? vector_fma(vector_load_first(y + i, end - i), gain, shift) : shift;
+            vector_store_first(out + i, vector_fma(vector_load_first(x + i, end - i) - center, scale, rest), end - i);
+        }
+    }
+}
+
+static void affine_across(float *out, const float *x, const float *y, int64_t count, affine_terms terms) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        int64_t left = count - i;
+        vector rest = vector_load_first(terms.shift + i, left);
+        if (y) rest = vector_fma(vector_load_first(y + i, left), vector_load_first(terms.gain + i, left), rest);
+        vector distance = vector_load_first(x + i, left) - vector_load_first(terms.center + i, left);
+        vector_store_first(out + i, vector_fma(distance, vector_load_first(terms.scale + i, left), rest), left);
+    }
+}
+
+const statistics_kernels ISA_NAME(statistics_f32) = {moments_along, moments_across, affine_along, affine_across};

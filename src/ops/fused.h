@@ -1,0 +1,11 @@
+/* What the callers of the kernels in tensor/layer_jobs.h share. */
+#pragma once
+#include "ops/op.h"
+#include "tensor/layer_jobs.h"
+
+static inline wk_tensor *dense_f32(const wk_tensor *t) { return wk_contiguous(wk_cast(t, WK_F32)); }
+
+/* A fused gradient has no gradient of its own, so a rule composes its result while a second order is recorded. */
+static inline bool may_fuse_gradient(void) { return op_fusion_enabled && !wk_is_grad_enabled(); }
+
+static inline const backend *backend_of(const wk_tensor *t) { return view_of(t)->storage->device->backend; }
