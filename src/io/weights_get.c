@@ -1,7 +1,7 @@
 /* wk_weights: asking for tensors, which loads, converts or makes them. */
 #include "backend/devices.h"
-#include "base/pages.h"
 #include "io/weight_store.h"
+#include "ops/block_dtypes.h"
 #include <wick/autograd.h>
 #include <wick/creation.h>
 #include <wick/quantization.h>
@@ -35,7 +35,9 @@ void *weight_hold(tensor **slot, wk_tensor *t) {
 
 void *weight_load(const weight_store *store, weight *self) {
     if (weight_value(self)) return NULL;
-    return weight_hold(&self->stored, file_tensor_load(self->source, store->device, OP));
+    wk_tensor *loaded = file_tensor_load(self->source, store->device, OP);
+    wk_dtype dtype = self->source->dtype;
+    return weight_hold(&self->stored, dtype_is_block(dtype) ? blocks_of_file_tensor(loaded, dtype) : loaded);
 }
 
 /* A stored form that nobody asked for is not kept: on a GPU it would take memory for nothing. */
@@ -121,8 +123,7 @@ static bool should_quantize(const weight_store *store, const weight *self, const
 /* Nobody has held the file's tensor, so its pages are unchanged and can be given up. */
 static void *load_quantized(const weight_store *store, weight *self) {
     const device *first = device_has_data(store->device) ? &cpu_device : store->device;
-    wk_tensor *blocks = wk_cast(file_tensor_load(self->source, (device *)first, OP), self->quantized_as);
-    pages_forget(file_tensor_data(self->source), self->source->bytes);
+    wk_tensor *blocks = blocks_of_file_tensor(file_tensor_load(self->source, (device *)first, OP), self->quantized_as);
     return weight_hold(&self->stored, wk_to_device(blocks, device_handle(store->device)));
 }
 

@@ -1,4 +1,4 @@
-/* Block dtypes: their bytes, decoding and encoding. */
+/* Block dtypes: their bytes, and their values. */
 #include "ops/block_dtypes.h"
 #include "backend/cpu/block_dtypes.h"
 #include <inttypes.h>
@@ -17,7 +17,7 @@ wk_tensor *op_as_blocks(op_call *call, const wk_tensor *bytes, wk_dtype dtype) {
     shape.at[shape.count - 1] = size_of(bytes, -1) / dtype_size(dtype) * dtype_block_length(dtype);
     view layout = {view_of(bytes)->storage, 0, dtype};
     view_set_contiguous(&layout, &shape);
-    return op_alias(call, &layout);
+    return op_in_panels(call, op_alias(call, &layout));
 }
 
 /* A contiguous copy, whatever the order of the axes in memory. */
@@ -31,9 +31,15 @@ wk_tensor *wk_block_bytes(const wk_tensor *input) {
         return op_refuse(&call, WK_ERROR_DTYPE, "the input has no block dtype; quantize it: wk_cast(x, WK_Q8_0)");
     view bytes = *view_of(input);
     int last = bytes.rank - 1;
+    bytes.shape[last] = dtype_bytes(dtype, bytes.shape[last]);
+    if (bytes.storage->panel_width) {
+        wk_dims shape = view_shape(&bytes);
+        wk_tensor *out = op_empty(&call, WK_U8, &shape);
+        if (op_should_run(&call, out)) cpu_copy_blocks(view_data(view_of(out)), view_of(input));
+        return op_end(&call, out);
+    }
     bytes.dtype = WK_U8;
     bytes.offset = dtype_bytes(dtype, bytes.offset);
-    bytes.shape[last] = dtype_bytes(dtype, bytes.shape[last]);
     for (int i = 0; i < last; i++) bytes.strides[i] = dtype_bytes(dtype, bytes.strides[i]);
     return op_end(&call, fresh_copy(op_alias(&call, &bytes)));
 }
@@ -137,31 +143,8 @@ bool op_decode_inputs(op_call *call) {
     return !call->failure;
 }
 
-/* ---- Casting ---- */
-
-static wk_tensor *encode(op_call *call, const wk_tensor *input, wk_dtype dtype) {
-    wk_dims shape = wk_shape_of(input);
-    if (!cpu_can_encode(dtype))
-        op_fail(call, WK_ERROR_DTYPE, "wick reads %s but does not write it; use WK_Q8_0 or WK_Q4_0", dtype_name(dtype));
-    if (call->tracked)
-        op_fail(call, WK_ERROR_AUTOGRAD, "the input requires a gradient, which %s cannot have; detach it: wk_detach",
-                dtype_name(dtype));
-    if (!op_fits_blocks(call, &shape, dtype)) return call->failure;
-    if (!device_has_data(call->device) || count_of(input) == 0) return op_empty(call, dtype, &shape);
-    if (call->device != &cpu_device)
-        return wk_to_device(wk_cast(wk_to_device(input, NULL), dtype), device_handle(call->device));
-
-    wk_dims rows = WK_DIMS(count_of(input) / size_of(input, -1), size_of(input, -1));
-    wk_tensor *matrix = wk_reshape(dtype_is_block(dtype_of(input)) ? wk_cast(input, WK_F32) : input, rows);
-    wk_tensor *out = op_empty(call, dtype, &rows);
-    if (!op_ok(call, matrix)) return call->failure;
-    cpu_encode(view_of(out), view_of(matrix));
-    view_set_contiguous(&tensor_of(out)->view, &shape);
-    return out;
-}
-
 wk_tensor *op_cast_blocks(op_call *call, const wk_tensor *input, wk_dtype dtype) {
     if (dtype == dtype_of(input)) return (wk_tensor *)input;
-    if (dtype_is_block(dtype)) return encode(call, input, dtype);
+    if (dtype_is_block(dtype)) return op_encoded(call, input, dtype);
     return wk_cast(wk_contiguous(decode(call, view_of(input))), dtype);
 }

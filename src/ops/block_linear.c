@@ -17,9 +17,8 @@ static int64_t rows_per_part(const wk_tensor *weight) {
     return divide_up(PART_ELEMENTS, larger(wk_size(weight, 1), 1));
 }
 
-/* grad (..., out) @ weight (out, in), in f32. */
-static wk_tensor *input_gradient(const wk_tensor *grad, const wk_tensor *weight) {
-    if (is_failure(weight)) return (wk_tensor *)weight;
+wk_tensor *times_weight(const wk_tensor *grad, const wk_tensor *weight) {
+    if (!dtype_is_block(wk_dtype_of(weight)) || count_of(weight) == 0) return wk_matmul(grad, weight);
     wk_tensor *sum = NULL;
     for (int64_t start = 0, rows = size_of(weight, 0), each = rows_per_part(weight); start < rows; start += each) {
         int64_t count = smaller(each, rows - start);
@@ -34,7 +33,7 @@ static wk_tensor *input_gradient(const wk_tensor *grad, const wk_tensor *weight)
 
 /* It is that of the product with the weight's values: the rounding of the input counts for nothing. */
 static void block_linear_gradient(const backward *b) {
-    if (b->needs[0]) b->grads[0] = input_gradient(b->grad, saved_input(b, 1));
+    if (b->needs[0]) b->grads[0] = times_weight(b->grad, saved_input(b, 1));
     b->grads[2] = (wk_tensor *)b->grad;
 }
 

@@ -35,7 +35,8 @@ wk_tensor *wk_from_data(const void *data, wk_dims shape, wk_dtype dtype, const w
         memcpy(bytes, data, size);
         for (size_t i = 0; dtype == WK_BOOL && i < size; i++) bytes[i] = bytes[i] != 0;
     }
-    return op_end(&call, device_or_cpu(where) == &cpu_device ? out : wk_to_device(out, where));
+    if (device_or_cpu(where) != &cpu_device) return op_end(&call, wk_to_device(out, where));
+    return op_end(&call, dtype_is_block(dtype) ? op_in_panels(&call, out) : out);
 }
 
 static bool set_strides(op_call *call, view *layout, const int64_t *strides) {

@@ -8,6 +8,7 @@
  * The gradient of a sum is known but for one factor, so the forward pass takes it from each chunk while the logits are
  * there, and backward only scales it. Only a loss for each row, or a second order, computes the logits again. */
 #include "base/options.h"
+#include "ops/block_dtypes.h"
 #include "ops/elementwise.h"
 #include "ops/losses.h"
 #include <inttypes.h>
@@ -80,7 +81,7 @@ static wk_error *add_chunk(const head *whole, int64_t start, int64_t count, cons
     if (error || !scale) return error;
 
     wk_tensor *grad = logit_gradient(&h, logs, rows_of(scale, start, count));
-    if (sums->grads[INPUT]) error = wk_add_(rows_of(sums->grads[INPUT], start, count), wk_mm(grad, h.weight));
+    if (sums->grads[INPUT]) error = wk_add_(rows_of(sums->grads[INPUT], start, count), times_weight(grad, h.weight));
     if (!error && sums->grads[WEIGHT]) error = add_weight_gradient(sums->grads[WEIGHT], grad, h.input);
     if (!error && sums->grads[BIAS]) error = wk_add_(sums->grads[BIAS], wk_sum(grad, WK_DIMS(0), false));
     return error;
@@ -128,8 +129,9 @@ static void head_gradient(const backward *b) {
 /* Each row's loss, or their sum. */
 static wk_tensor *head_loss(const head *h, bool summed) {
     op_call call;
-    if (!OP_BEGIN(&call, OP, {"input", h->input}, {"linear_weight", h->weight}, {"linear_bias", h->bias, OPTIONAL},
-                  {"target", h->target}, {"share", h->share}, {"spread", h->spread, OPTIONAL}))
+    if (!OP_BEGIN(&call, OP, {"input", h->input}, {"linear_weight", h->weight, .blocks = true},
+                  {"linear_bias", h->bias, OPTIONAL}, {"target", h->target}, {"share", h->share},
+                  {"spread", h->spread, OPTIONAL}))
         return op_end(&call, NULL);
     bool needs[] = {wk_requires_grad(h->input), wk_requires_grad(h->weight), wk_requires_grad(h->bias)};
     bool is_prepared = summed && call.tracked;
@@ -210,10 +212,10 @@ wk_tensor *wk_linear_cross_entropy(const wk_tensor *input, const wk_tensor *line
     op_call call;
     wk_dtype dtype;
     head h = {input, linear_weight, linear_bias, target};
-    if (!OP_BEGIN(&call, OP, {"input", input}, {"linear_weight", linear_weight}, {"linear_bias", linear_bias, OPTIONAL},
-                  {"target", target}, {"weight", o.weight, OPTIONAL}) ||
-        !op_product_dtype(&call, 1u << 3 | 1u << 4, &dtype) || !loss_check_reduction(&call, o.reduction) ||
-        !check_shapes(&call, &h, o.weight))
+    if (!OP_BEGIN(&call, OP, {"input", input}, {"linear_weight", linear_weight, .blocks = true},
+                  {"linear_bias", linear_bias, OPTIONAL}, {"target", target}, {"weight", o.weight, OPTIONAL}) ||
+        !op_product_dtype(&call, (unsigned)dtype_is_block(dtype_of(linear_weight)) << 1 | 1u << 3 | 1u << 4, &dtype) ||
+        !loss_check_reduction(&call, o.reduction) || !check_shapes(&call, &h, o.weight))
         return op_end(&call, NULL);
     if (!dtype_is_float(dtype))
         return op_refuse(&call, WK_ERROR_DTYPE, "the operands must be floats; cast them: wk_cast(x, WK_F32)");

@@ -95,7 +95,7 @@ TEST(refusals_name_the_cause) {
 
 TEST(linear_and_embedding_take_blocks) {
     wk_tensor *values = exact_values(WK_DIMS(70, 64)), *t = wk_cast(values, WK_Q8_0);
-    wk_tensor *ids = TENSOR(WK_I32, WK_DIMS(1, 3), 69, 0, 17), *bias = sample(WK_DIMS(70), WK_F32, -1, 1, 1);
+    wk_tensor *ids = TENSOR(WK_I32, WK_DIMS(1, 3), 69, 0, 17), *bias = wk_round(sample(WK_DIMS(70), WK_F32, -9, 9, 1));
     assert_close(wk_embedding(ids, t, WK_NONE), wk_embedding(ids, values, WK_NONE), 0);
 
     wk_tensor *x = exact_values(WK_DIMS(2, 3, 64)), *grad = wk_round(sample(WK_DIMS(2, 3, 70), WK_F32, -9, 9, 2));
@@ -103,10 +103,29 @@ TEST(linear_and_embedding_take_blocks) {
     assert_ok(wk_requires_grad_(x, true));
     assert_ok(wk_requires_grad_(bias, true));
     wk_tensor *out = wk_linear(x, t, bias);
-    assert_close(out, wk_linear(wk_cast(x, WK_F64), wk_cast(values, WK_F64), wk_cast(bias, WK_F64)), 1e-6);
+    assert_close(out, wk_linear(wk_cast(x, WK_F64), wk_cast(values, WK_F64), wk_cast(bias, WK_F64)), 0);
     assert_ok(wk_backward(wk_sum(wk_mul(out, grad), WK_ALL_DIMS, false)));
     assert_close(wk_grad_of(x), wk_matmul(wk_cast(grad, WK_F64), wk_cast(values, WK_F64)), 0);
     assert_close(wk_grad_of(bias), wk_sum(grad, WK_DIMS(0, 1), false), 0);
+}
+
+/* The weight is a little over three of the parts in which backward decodes it. */
+TEST(a_loss_over_blocks_never_holds_their_values) {
+    wk_tensor *values = wk_div(exact_values(WK_DIMS(3 * 4096 + 5, 256)), wk_int(4096)), *t = wk_cast(values, WK_Q8_0);
+    wk_tensor *x = wk_div(exact_values(WK_DIMS(2, 256)), wk_int(16)), *same = wk_clone(x);
+    wk_tensor *target = TENSOR(WK_I64, WK_DIMS(2), 7, 9000);
+    assert_ok(wk_requires_grad_(x, true));
+    assert_ok(wk_requires_grad_(same, true));
+    wk_tensor *expected = wk_cross_entropy(wk_linear(same, values, NULL), target, NULL);
+    assert_ok(wk_backward(expected));
+
+    cpu_device.limit = cpu_device.in_use + (size_t)count_of(values) * sizeof(float) / 2;
+    wk_tensor *loss = wk_linear_cross_entropy(x, t, target, NULL, NULL);
+    wk_error *error = wk_backward(loss);
+    cpu_device.limit = 0;
+    assert_ok(error);
+    assert_close(loss, expected, 1e-6);
+    assert_close(wk_grad_of(x), wk_grad_of(same), 1e-7);
 }
 
 static const char *saved_model(void) {
@@ -161,6 +180,7 @@ int main(void) {
         CASE(a_nan_is_not_lost),
         CASE(refusals_name_the_cause),
         CASE(linear_and_embedding_take_blocks),
+        CASE(a_loss_over_blocks_never_holds_their_values),
         CASE(weights_are_quantized_as_they_load),
         CASE(lack_of_memory_is_an_error),
     };

@@ -57,6 +57,7 @@ static const backend cpu_backend = {
     .attention_gradient = cpu_attention_gradient,
     .update = cpu_update,
     .decode = cpu_decode,
+    .block_linear = cpu_block_linear,
 };
 
 device cpu_device = DEVICE_INITIALIZER(cpu_device, "cpu", &cpu_backend, WK_F32);
