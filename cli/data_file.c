@@ -27,8 +27,9 @@ wk_dataset *read_data(const data_request *self, const char *path, const wk_model
     if (wk_failed(found) || quiet) return wk_failed(found) ? (wk_dataset *)found : data;
     int64_t examples = wk_dataset_count(data), cut = wk_config_int(found, "cut"),
             skipped = wk_config_int(found, "skipped"), most = wk_config_int(found, "max_length");
-    complain("%s: %" PRId64 " example%s, %" PRId64 " tokens, %" PRId64 " of them to predict", path, examples,
-             plural(examples), wk_config_int(found, "tokens"), wk_config_int(found, "labels"));
+    complain("%s%s: %" PRId64 " example%s, %" PRId64 " tokens, %" PRId64 " of them to predict", path,
+             wk_config_int(found, "records") ? "" : ", read as plain text", examples, plural(examples),
+             wk_config_int(found, "tokens"), wk_config_int(found, "labels"));
     if (cut)
         complain("warning: cut %" PRId64 " example%s to %" PRId64 " tokens, losing %" PRId64 "; %s", cut, plural(cut),
                  most, wk_config_int(found, "cut_tokens"),

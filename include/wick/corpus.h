@@ -43,9 +43,9 @@ WK_API void wk_corpus_options_init(wk_corpus_options *options, size_t size);
 WK_API wk_dataset *wk_corpus_open(const char *path, const wk_model *model, const wk_tokenizer *tokenizer,
                                   const wk_chat_template *chat_template, const wk_corpus_options *options);
 
-/** What wk_corpus_open found: {"examples", "tokens", "labels": the tokens that are predicted, "max_length", "cut": the
- * examples that were longer, "cut_tokens": what they lost, "skipped": those left with nothing to predict}. Refuses any
- * other dataset. */
+/** What wk_corpus_open found: {"records": 0 for plain text, "examples", "tokens", "labels": the tokens that are
+ * predicted, "max_length", "cut": the examples that were longer, "cut_tokens": what they lost, "skipped": those left
+ * with nothing to predict}. Refuses any other dataset. */
 WK_API wk_config *wk_corpus_summary(const wk_dataset *corpus);
 
 WK_END_DECLARATIONS

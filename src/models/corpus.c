@@ -116,6 +116,7 @@ static void *add_records(const example_maker *self, const char *text, const char
         failure = records_next(&reader, &record);
         more = record.root != NULL;
         if (more && (failure = add_record(self, record.root))) failure = records_blame(&reader, failure);
+        self->into->records += more;
         json_free(&record);
         failure = (wk_scope_return)(scope, failure);
     }

@@ -101,9 +101,10 @@ wk_config *wk_corpus_summary(const wk_dataset *corpus) {
     const examples *self = data->user;
     buffer text = {0};
     buffer_format(&text,
-                  "{\"examples\": %zu, \"tokens\": %zu, \"labels\": %" PRId64 ", \"max_length\": %" PRId64
-                  ", \"cut\": %" PRId64 ", \"cut_tokens\": %" PRId64 ", \"skipped\": %" PRId64 "}",
-                  self->count, self->token_count, self->labels, self->max_length, self->cut, self->cut_tokens,
-                  self->skipped);
+                  "{\"records\": %" PRId64 ", \"examples\": %zu, \"tokens\": %zu, \"labels\": %" PRId64
+                  ", \"max_length\": %" PRId64 ", \"cut\": %" PRId64 ", \"cut_tokens\": %" PRId64
+                  ", \"skipped\": %" PRId64 "}",
+                  self->records, self->count, self->token_count, self->labels, self->max_length, self->cut,
+                  self->cut_tokens, self->skipped);
     return config_of(&text);
 }

@@ -11,7 +11,7 @@ typedef struct {
     int32_t *tokens; /* of all examples in a row; one without a label is stored as ~id */
     size_t *ends;    /* of each example in `tokens` */
     size_t token_count, token_capacity, count, capacity;
-    int64_t labels, cut, cut_tokens, skipped;
+    int64_t records, labels, cut, cut_tokens, skipped;
 } examples;
 
 /* Adds an example from two i64 tensors of one axis on the CPU, as wk_model_loss takes them. It is cut to max_length,

@@ -178,5 +178,6 @@ bool fit_open_files(fit_run *self) {
     for (size_t i = 0; self->leads && !call->failure && i < COUNT_OF(paths); i++)
         if (paths[i]) op_ok(call, folders_make_for(paths[i], call->name));
     if (self->leads && o->log_path && !call->failure) open_log(self);
+    if (found) fit_plot(self); /* the run may have died between its last checkpoint and the plot */
     return cluster_agree(call, self->cluster);
 }
