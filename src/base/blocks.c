@@ -21,13 +21,14 @@ typedef struct ring_link {
 /* Lies at the start of a cached block. */
 typedef struct {
     ring_link by_age, by_class;
-    size_t bytes;
+    size_t bytes, round;
 } cached_block;
 
 /* Guarded by LOCK_BLOCKS. */
 static struct {
     ring_link all, classes[CLASSES];
     size_t cached, in_use, peak, cap;
+    size_t round; /* counts the calls of block_trim_idle */
 } cache;
 
 void *block_from_system(size_t bytes) {
@@ -141,6 +142,7 @@ void block_free(void *block, size_t bytes) {
     cached_block *cached = block;
     cached->bytes = bytes;
     lock_take(LOCK_BLOCKS);
+    cached->round = cache.round;
     ring_add(&cache.all, &cached->by_age);
     ring_add(ring, &cached->by_class);
     cache.in_use -= bytes;
@@ -155,4 +157,14 @@ void block_trim(void) {
     shrink_to(0);
     cache.peak = cache.in_use;
     lock_give(LOCK_BLOCKS);
+}
+
+size_t block_trim_idle(void) {
+    lock_take(LOCK_BLOCKS);
+    size_t before = cache.cached;
+    while (cache.cached && ((cached_block *)cache.all.newer)->round != cache.round) shrink_to(cache.cached - 1);
+    cache.round++;
+    size_t freed = before - cache.cached;
+    lock_give(LOCK_BLOCKS);
+    return freed;
 }

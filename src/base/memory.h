@@ -29,3 +29,7 @@ void block_free(void *block, size_t bytes); /* `bytes` as allocated; NULL is fin
 
 /* Gives the recycled blocks of the process, and this thread's small ones, back to the system. */
 void block_trim(void);
+
+/* Gives back the recycled blocks that have lain unused since before the last call, and returns their bytes. It is for a
+ * loop that knows its own period, and so which blocks were left by an odd turn. */
+size_t block_trim_idle(void);

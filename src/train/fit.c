@@ -7,6 +7,9 @@
 #include "train/optimizer.h"
 #include <inttypes.h>
 
+/* A validation and an epoch's short last batch leave blocks of sizes that no ordinary step takes again. */
+enum { STEPS_BETWEEN_TRIMS = 16 };
+
 static const wk_fit_options fit_defaults = WK_FIT_DEFAULTS;
 static const setting fit_settings[] = {COUNT(wk_fit_options, epochs, 0),
                                        COUNT(wk_fit_options, steps, 0),
@@ -240,6 +243,7 @@ wk_config *wk_fit(wk_weights *weights, wk_optimizer *optimizer_held, wk_loader *
         wk_scope scope = wk_scope_begin();
         goes_on = advance(&self);
         call.failure = wk_scope_return(scope, call.failure);
+        if (self.history.step % STEPS_BETWEEN_TRIMS == 0) block_trim_idle();
     }
     wk_weights_set_training(weights, was_training);
     if (call.failure && self.history.step > self.resumed_from) fit_plot(&self); /* it shows how the run went wrong */

@@ -1,4 +1,5 @@
 /* The training loop and its checkpoints. */
+#include "base/blocks.h"
 #include "base/file.h"
 #include "support/support.h"
 #include <signal.h>
@@ -99,6 +100,22 @@ TEST(it_learns_validates_logs_and_plots) {
     assert_int_equal(count_in(log, "validation"), 40);
     assert_int_equal(wk_config_int(wk_config_parse(log, strcspn(log, "\n")), "step"), 1);
     assert_int_equal(count_in(wk_text_data(content_of(e.options.plot_path)), "<polyline"), 3);
+}
+
+TEST(only_blocks_that_lie_idle_go_back_to_the_system) {
+    enum { ODD = 1 << 20, USUAL = 1 << 18 };
+    block_trim();
+    block_free(block_allocate(ODD), ODD);
+    for (int round = 0; round < 3; round++) {
+        block_free(block_allocate(USUAL), USUAL);
+        assert_int_equal(block_trim_idle(), RECYCLE_BLOCKS && round == 1 ? ODD : 0);
+    }
+
+    experiment e = prepare(10, 0);
+    e.options.steps = 40;
+    block_free(block_allocate(ODD), ODD);
+    assert_ok(fit(&e));
+    assert_true(block_trim_idle() + block_trim_idle() < USUAL);
 }
 
 TEST(accumulated_batches_equal_one_large_batch) {
@@ -276,10 +293,15 @@ TEST(any_allocation_or_file_call_may_fail) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE(it_learns_validates_logs_and_plots),         CASE(accumulated_batches_equal_one_large_batch),
-        CASE(early_stopping_keeps_the_best_weights),      CASE(a_killed_or_stopped_run_ends_like_an_unbroken_one),
-        CASE(a_nan_loss_leaves_the_last_good_checkpoint), CASE(a_checkpoint_of_another_run_is_refused_with_no_change),
-        CASE(frozen_weights_stay_out_of_a_checkpoint),    CASE(a_bad_loss_function_ends_the_run_with_its_cause),
+        CASE(it_learns_validates_logs_and_plots),
+        CASE(only_blocks_that_lie_idle_go_back_to_the_system),
+        CASE(accumulated_batches_equal_one_large_batch),
+        CASE(early_stopping_keeps_the_best_weights),
+        CASE(a_killed_or_stopped_run_ends_like_an_unbroken_one),
+        CASE(a_nan_loss_leaves_the_last_good_checkpoint),
+        CASE(a_checkpoint_of_another_run_is_refused_with_no_change),
+        CASE(frozen_weights_stay_out_of_a_checkpoint),
+        CASE(a_bad_loss_function_ends_the_run_with_its_cause),
         CASE(any_allocation_or_file_call_may_fail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
