@@ -26,15 +26,18 @@ enum {
 
 #define TASKS_MASK (((uint64_t)1 << WIDTH_SHIFT) - 1)
 
+/* A cache line takes up to a hundred nanoseconds to pass between two cores, so what a job must pass is kept together,
+ * and apart from what the other side is watching. */
 typedef struct {
     _Alignas(128) _Atomic uint64_t ticket;
-    _Atomic int64_t unfinished;
     parallel_task *task;
     void *context;
     char *scratch;
     size_t scratch_stride;
     int64_t count;
-    _Atomic bool taken;
+    _Alignas(128) _Atomic int64_t finished; /* by the workers, of all the jobs that this slot has had */
+    _Alignas(128) _Atomic bool taken;
+    int64_t handed_out; /* to the workers, likewise */
 } job_slot;
 
 static job_slot slots[SLOTS];
@@ -84,17 +87,18 @@ static bool offers_work(uint64_t ticket, int thread) {
     return (ticket & TASKS_MASK) && (uint64_t)thread < ticket >> WIDTH_SHIFT;
 }
 
-static bool work_on(job_slot *slot, int thread) {
-    bool worked = false;
+/* Returns how many tasks it ran. */
+static int64_t work_on(job_slot *slot, int thread) {
+    int64_t done = 0;
     for (uint64_t ticket = slot->ticket; offers_work(ticket, thread);) {
         if (!atomic_compare_exchange_weak(&slot->ticket, &ticket, ticket - 1)) continue;
         char *scratch = slot->scratch ? slot->scratch + (size_t)thread * slot->scratch_stride : NULL;
         slot->task(slot->context, slot->count - (int64_t)(ticket & TASKS_MASK), scratch);
-        atomic_fetch_sub_explicit(&slot->unfinished, 1, memory_order_release);
+        if (thread > 0) atomic_fetch_add_explicit(&slot->finished, 1, memory_order_release);
         ticket = slot->ticket;
-        worked = true;
+        done++;
     }
-    return worked;
+    return done;
 }
 
 static void sleep_until_called(int thread, pthread_cond_t *wake) {
@@ -126,7 +130,7 @@ static void *worker_main(void *own_entry) {
     inside_task = true;
     for (int64_t idle_spins = 0, idle_since = 0;;) {
         bool worked = false;
-        for (int i = 0; i < SLOTS; i++) worked |= work_on(&slots[i], thread);
+        for (int i = 0; i < SLOTS; i++) worked |= work_on(&slots[i], thread) > 0;
         idle_spins = worked ? 0 : idle_spins + 1;
         if (worked || idle_spins % SPINS) {
             relax();
@@ -168,16 +172,16 @@ static job_slot *take_slot(void) {
     return NULL;
 }
 
-static void run_in_slot(job_slot *slot, int width) {
-    if (workers < width - 1) start_workers(width - 1);
-    atomic_store_explicit(&slot->unfinished, slot->count, memory_order_relaxed);
-    slot->ticket = (uint64_t)width << WIDTH_SHIFT | (uint64_t)slot->count;
+/* The first task is the caller's from the start, so it need not contend with the workers for it. */
+static void run_in_slot(job_slot *slot, int64_t count, int width, parallel_task *task, void *context, char *scratch) {
+    atomic_store(&slot->ticket, (uint64_t)width << WIDTH_SHIFT | (uint64_t)(count - 1));
     wake_workers(width);
 
     inside_task = true;
-    work_on(slot, 0);
+    task(context, 0, scratch);
+    slot->handed_out += count - 1 - work_on(slot, 0);
     inside_task = false;
-    for (int64_t spins = 0; atomic_load_explicit(&slot->unfinished, memory_order_acquire); spins++) {
+    for (int64_t spins = 0; atomic_load_explicit(&slot->finished, memory_order_acquire) != slot->handed_out; spins++) {
         if (spins < 4 * SPINS) relax();
         else sched_yield();
     }
@@ -194,12 +198,13 @@ bool parallel_run(int64_t count, size_t scratch_bytes, parallel_task *task, void
     char *scratch = scratch_bytes && scratch_bytes <= PTRDIFF_MAX / MAX_THREADS ? block_allocate(bytes) : NULL;
     bool ready = scratch || !scratch_bytes;
     if (ready && slot) {
+        if (workers < width - 1) start_workers(width - 1);
         slot->task = task;
         slot->context = context;
         slot->scratch = scratch;
         slot->scratch_stride = stride;
         slot->count = count;
-        run_in_slot(slot, width);
+        run_in_slot(slot, count, width, task, context, scratch);
     } else if (ready) {
         for (int64_t i = 0; i < count; i++) task(context, i, scratch);
     }
