@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 
-enum { SHORTEST_SPAN = 64, LONGEST_SPAN = 512, ENOUGH_SPANS = 12, FLOATS_PER_MERGE = 16384 };
+enum { SHORTEST_SPAN = 128, LONGEST_SPAN = 512, ENOUGH_SPANS = 12, FLOATS_PER_MERGE = 16384 };
 
 /* A part is these two numbers, then the values weighted by e^(score - highest). */
 enum { HIGHEST, TOTAL, PART_HEAD };
@@ -16,12 +16,24 @@ typedef struct {
     const attention_shape *shape;
     int64_t keys; /* that any row sees */
     int64_t span, spans, groups_per_merge;
-    float *parts; /* (groups, spans, rows, PART_HEAD + value_width) */
+    float *parts; /* (groups, spans, rows, PART_HEAD + value_width); NULL with one span, which needs no merging */
 } streamed_plan;
 
 static matrix parts_of(const streamed_plan *plan, int64_t group, int64_t span) {
     int64_t rows = plan->shape->rows, length = PART_HEAD + plan->shape->value_width;
     return matrix_at(plan->parts + (group * plan->spans + span) * rows * length, WK_F32, rows, length, length);
+}
+
+/* Divides each row's values by its total, and stores them. */
+static void finish_rows(const attention_shape *shape, matrix parts, int64_t group, int64_t first_row) {
+    matrix results = matrix_columns(parts, PART_HEAD, shape->value_width);
+    for (int64_t i = 0; i < parts.rows; i++) {
+        matrix row = matrix_rows(results, i, 1);
+        float total = ((const float *)parts.data)[i * parts.row_stride + TOTAL];
+        if (total == 0) matrix_clear(&row);
+        else ISA_PICK(rows_f32)->scale(row.data, row.columns, 1 / total);
+    }
+    store_rows(shape, shape->job->out, &results, group, first_row);
 }
 
 static void attend_to_span(void *context, int64_t task, void *scratch) {
@@ -38,7 +50,10 @@ static void attend_to_span(void *context, int64_t task, void *scratch) {
     matrix keys = matrix_transposed(matrix_rows(group_matrix(shape, shape->job->key, group), first, count));
     ISA_PICK(stream_f32)->accumulate(&scores, &queries, &keys);
 
-    matrix parts = parts_of(plan, group, task % plan->spans);
+    int64_t length = PART_HEAD + shape->value_width;
+    matrix parts = plan->parts ? parts_of(plan, group, task % plan->spans)
+                               : matrix_at((float *)queries.data + shape->rows * shape->width, WK_F32, shape->rows,
+                                           length, length);
     matrix_clear(&parts);
     for (int64_t i = 0; i < shape->rows; i++) {
         float *row = matrix_rows(scores, i, 1).data, *part = matrix_rows(parts, i, 1).data;
@@ -48,6 +63,7 @@ static void attend_to_span(void *context, int64_t task, void *scratch) {
     matrix sums = matrix_columns(parts, PART_HEAD, shape->value_width);
     matrix values = matrix_rows(group_matrix(shape, shape->job->value, group), first, count);
     ISA_PICK(stream_f32)->accumulate(&sums, &scores, &values);
+    if (!plan->parts) finish_rows(shape, parts, group, 0);
 }
 
 /* The parts of one row are themselves a softmax's values, with their highest scores as the scores. */
@@ -64,11 +80,7 @@ static void merge_row(const streamed_plan *plan, int64_t group, int64_t row, flo
            terms = matrix_columns(parts, TOTAL, merged.columns);
     matrix_clear(&merged);
     ISA_PICK(stream_f32)->accumulate(&merged, &factors, &terms);
-
-    matrix result = matrix_columns(merged, 1, shape->value_width);
-    if (scratch[TOTAL] == 0) matrix_clear(&result);
-    else ISA_PICK(rows_f32)->scale(result.data, result.columns, 1 / scratch[TOTAL]);
-    store_rows(shape, shape->job->out, &result, group, row);
+    finish_rows(shape, matrix_at(scratch, WK_F32, 1, PART_HEAD + shape->value_width, 0), group, row);
 }
 
 static void merge_groups(void *context, int64_t task, void *scratch) {
@@ -83,11 +95,15 @@ status attend_streamed(const attention_shape *shape) {
     int64_t span = divide_up(plan.keys, divide_up(ENOUGH_SPANS, shape->groups));
     plan.span = round_up(smaller(LONGEST_SPAN, larger(SHORTEST_SPAN, span)), 16);
     plan.spans = divide_up(plan.keys, plan.span);
+    size_t span_scratch =
+        (size_t)(shape->rows * (plan.span + shape->width + PART_HEAD + shape->value_width)) * sizeof(float);
+    if (plan.spans == 1)
+        return parallel_run(shape->groups, span_scratch, attend_to_span, &plan) ? STATUS_OK : STATUS_NO_MEMORY;
+
     int64_t group_floats = plan.spans * shape->rows * (PART_HEAD + shape->value_width);
     plan.groups_per_merge = divide_up(FLOATS_PER_MERGE, group_floats);
 
     size_t bytes = (size_t)(shape->groups * group_floats) * sizeof(float);
-    size_t span_scratch = (size_t)(shape->rows * (plan.span + shape->width)) * sizeof(float);
     size_t merge_scratch = (size_t)(PART_HEAD + shape->value_width + plan.spans) * sizeof(float);
     plan.parts = block_allocate(bytes);
     bool done = plan.parts && parallel_run(shape->groups * plan.spans, span_scratch, attend_to_span, &plan) &&
