@@ -27,6 +27,7 @@
 #include <wick/model.h>
 #include <wick/modes.h>
 #include <wick/nn.h>
+#include <wick/nn_fused.h>
 #include <wick/nn_sequence.h>
 #include <wick/optimizer.h>
 #include <wick/products.h>

@@ -74,19 +74,6 @@ wk_tensor *attend(const wk_tensor *query, const wk_tensor *key, const wk_tensor 
     return wk_flatten(wk_transpose(wk_scaled_dot_product_attention(query, key, value, &options), 1, 2), 2, 3);
 }
 
-wk_tensor *activate(activation kind, const wk_tensor *x) {
-    switch (kind) {
-    case ACTIVATION_SILU: return wk_silu(x);
-    case ACTIVATION_GELU: return wk_gelu(x, WK_GELU_NONE);
-    case ACTIVATION_GELU_TANH: return wk_gelu(x, WK_GELU_TANH);
-    default: return wk_relu(x);
-    }
-}
-
-wk_tensor *activate_gated(activation kind, const wk_tensor *gate, const wk_tensor *up) {
-    return kind == ACTIVATION_SILU ? wk_swiglu(gate, up) : wk_mul(activate(kind, gate), up);
-}
-
 wk_tensor *kept_positions(const wk_tensor *x, const pass *call) {
-    return wk_narrow(x, 1, wk_size(x, 1) - call->keep, call->keep);
+    return wk_narrow(x, -2, wk_size(x, -2) - call->keep, call->keep);
 }

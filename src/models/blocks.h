@@ -39,10 +39,5 @@ typedef struct {
 wk_tensor *attend(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value, attention_settings settings,
                   const pass *call);
 
-wk_tensor *activate(activation kind, const wk_tensor *x);
-
-/* activate(kind, gate) * up */
-wk_tensor *activate_gated(activation kind, const wk_tensor *gate, const wk_tensor *up);
-
-/* The positions of x (batch, seq, hidden) that need logits. */
+/* The positions of x (..., seq, width) that need logits. */
 wk_tensor *kept_positions(const wk_tensor *x, const pass *call);

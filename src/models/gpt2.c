@@ -13,28 +13,38 @@ typedef struct {
     model_sizes sizes;
     int64_t hidden, inner, head_width;
     double eps, embedding_dropout, attention_dropout, residual_dropout;
-    activation activation;
+    wk_activation_kind activation;
     bool scale_by_width, scale_by_layer, tied;
 
     wk_layer *token_embedding, *position_embedding, *norm, *head;
     block blocks[];
 } gpt2;
 
-/* x: (batch, seq, hidden), here and below. */
+/* x + dropout(layer(h)), where x is (batch, seq, hidden), here and below. */
+static wk_tensor *add_sublayer(const gpt2 *m, const wk_tensor *x, const wk_layer *layer, const wk_tensor *h,
+                               const pass *call) {
+    if (!call->training) return wk_forward_residual(layer, h, x);
+    return wk_add(x, wk_dropout(wk_forward(layer, h), m->residual_dropout, true));
+}
+
 static wk_tensor *self_attention(const gpt2 *m, const block *b, const wk_tensor *x, const pass *call) {
     wk_scope scope = wk_scope_begin();
     wk_tensor *h = wk_forward(b->query_key_value, wk_forward(b->attention_norm, x));
     wk_list *thirds = wk_chunk(split_heads(h, m->head_width), 3, 1);
-    h = attend(wk_list_get(thirds, 0), wk_list_get(thirds, 1), wk_list_get(thirds, 2), b->attention, call);
-    h = wk_dropout(wk_forward(b->output, h), m->residual_dropout, call->training);
-    return wk_scope_return(scope, wk_add(x, h));
+    wk_tensor *query = wk_list_get(thirds, 0);
+    /* Nothing attends to what the last block gives, so it goes on with only the positions that need logits. */
+    if (b == m->blocks + m->sizes.layers - 1) {
+        query = kept_positions(query, call);
+        x = kept_positions(x, call);
+    }
+    h = attend(query, wk_list_get(thirds, 1), wk_list_get(thirds, 2), b->attention, call);
+    return wk_scope_return(scope, add_sublayer(m, x, b->output, h, call));
 }
 
 static wk_tensor *feed_forward(const gpt2 *m, const block *b, const wk_tensor *x, const pass *call) {
     wk_scope scope = wk_scope_begin();
-    wk_tensor *h = activate(m->activation, wk_forward(b->up, wk_forward(b->feed_forward_norm, x)));
-    h = wk_dropout(wk_forward(b->down, h), m->residual_dropout, call->training);
-    return wk_scope_return(scope, wk_add(x, h));
+    wk_tensor *h = wk_forward_activated(b->up, wk_forward(b->feed_forward_norm, x), m->activation);
+    return wk_scope_return(scope, add_sublayer(m, x, b->down, h, call));
 }
 
 static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *call) {
@@ -47,7 +57,7 @@ static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *ca
         wk_replace(&x, self_attention(m, b, x, call));
         wk_replace(&x, feed_forward(m, b, x, call));
     }
-    wk_tensor *hidden = wk_forward(m->norm, kept_positions(x, call));
+    wk_tensor *hidden = wk_forward(m->norm, x);
     wk_release(x);
     return call->skips_head ? hidden : wk_forward(m->head, hidden);
 }

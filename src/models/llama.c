@@ -13,7 +13,7 @@ typedef struct {
     model_sizes sizes;
     int64_t hidden, inner, heads, key_heads, head_width;
     double eps, theta, attention_dropout;
-    activation activation;
+    wk_activation_kind activation;
     bool attention_bias, feed_forward_bias, tied, interleaved;
 
     wk_tensor *frequencies;
@@ -28,21 +28,22 @@ typedef struct {
 /* x: (batch, seq, hidden), here and below. */
 static wk_tensor *self_attention(const llama *m, const block *b, const wk_tensor *x, rotation r, const pass *call) {
     wk_scope scope = wk_scope_begin();
-    wk_tensor *h = wk_forward(b->attention_norm, x);
-    wk_tensor *query =
-        wk_rotary_embedding(split_heads(wk_forward(b->query, h), m->head_width), r.cos, r.sin, m->interleaved);
-    wk_tensor *key =
-        wk_rotary_embedding(split_heads(wk_forward(b->key, h), m->head_width), r.cos, r.sin, m->interleaved);
-    wk_tensor *value = split_heads(wk_forward(b->value, h), m->head_width);
-    h = attend(query, key, value, b->attention, call);
-    return wk_scope_return(scope, wk_add(x, wk_forward(b->output, h)));
+    wk_list *h = wk_forward_each((const wk_layer *[]){b->query, b->key, b->value}, 3, wk_forward(b->attention_norm, x));
+    wk_tensor *query = wk_rotary_embedding(split_heads(wk_list_get(h, 0), m->head_width), r.cos, r.sin, m->interleaved);
+    wk_tensor *key = wk_rotary_embedding(split_heads(wk_list_get(h, 1), m->head_width), r.cos, r.sin, m->interleaved);
+    wk_tensor *value = split_heads(wk_list_get(h, 2), m->head_width);
+    /* Nothing attends to what the last block gives, so it goes on with only the positions that need logits. */
+    if (b == m->blocks + m->sizes.layers - 1) {
+        query = kept_positions(query, call);
+        x = kept_positions(x, call);
+    }
+    return wk_scope_return(scope, wk_forward_residual(b->output, attend(query, key, value, b->attention, call), x));
 }
 
 static wk_tensor *feed_forward(const llama *m, const block *b, const wk_tensor *x) {
     wk_scope scope = wk_scope_begin();
-    wk_tensor *h = wk_forward(b->feed_forward_norm, x);
-    h = activate_gated(m->activation, wk_forward(b->gate, h), wk_forward(b->up, h));
-    return wk_scope_return(scope, wk_add(x, wk_forward(b->down, h)));
+    wk_tensor *h = wk_forward_gated(b->gate, b->up, wk_forward(b->feed_forward_norm, x), m->activation);
+    return wk_scope_return(scope, wk_forward_residual(b->down, h, x));
 }
 
 static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *call) {
@@ -55,7 +56,7 @@ static wk_tensor *forward(const void *self, const wk_tensor *ids, const pass *ca
         wk_replace(&x, self_attention(m, b, x, r, call));
         wk_replace(&x, feed_forward(m, b, x));
     }
-    wk_tensor *hidden = wk_forward(m->norm, kept_positions(x, call));
+    wk_tensor *hidden = wk_forward(m->norm, x);
     wk_release(x);
     return call->skips_head ? hidden : wk_forward(m->head, hidden);
 }
@@ -125,7 +126,7 @@ static void build(void *self, wk_weights *weights, parts *held) {
 static llama_settings describe(const void *self) {
     const llama *m = self;
     return (llama_settings){m->hidden,     m->inner, m->heads, m->key_heads,
-                            m->head_width, m->eps,   m->theta, m->activation == ACTIVATION_SILU};
+                            m->head_width, m->eps,   m->theta, m->activation == WK_ACTIVATION_SILU};
 }
 
 const architecture llama_architecture = {"llama",       {"LlamaForCausalLM", "LLaMAForCausalLM", "LlamaModel"},

@@ -35,11 +35,11 @@ void setting_fixed(const wk_config *config, const char *key, bool supported) {
         wk_config_refuse(config, key, supported ? "only true is supported" : "only false is supported");
 }
 
-activation setting_activation(const wk_config *config, const char *key, const char *fallback) {
+wk_activation_kind setting_activation(const wk_config *config, const char *key, const char *fallback) {
     static const char *const names[] = {"silu", "swish", "gelu", "gelu_new", "gelu_fast", "gelu_pytorch_tanh", "relu"};
-    static const activation kinds[COUNT_OF(names)] = {ACTIVATION_SILU,      ACTIVATION_SILU,      ACTIVATION_GELU,
-                                                      ACTIVATION_GELU_TANH, ACTIVATION_GELU_TANH, ACTIVATION_GELU_TANH,
-                                                      ACTIVATION_RELU};
+    static const wk_activation_kind kinds[COUNT_OF(names)] = {
+        WK_ACTIVATION_SILU,      WK_ACTIVATION_SILU,      WK_ACTIVATION_GELU, WK_ACTIVATION_GELU_TANH,
+        WK_ACTIVATION_GELU_TANH, WK_ACTIVATION_GELU_TANH, WK_ACTIVATION_RELU};
     return kinds[wk_config_choice(config, key, names, COUNT_OF(names), fallback)];
 }
 

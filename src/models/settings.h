@@ -18,10 +18,8 @@ double setting_fraction(const wk_config *config, const char *key, double fallbac
 /* Refuses a switch that is not at `supported`, which is also its default. */
 void setting_fixed(const wk_config *config, const char *key, bool supported);
 
-typedef enum { ACTIVATION_SILU, ACTIVATION_GELU, ACTIVATION_GELU_TANH, ACTIVATION_RELU } activation;
-
 /* An activation, under any of transformers' names for it. */
-activation setting_activation(const wk_config *config, const char *key, const char *fallback);
+wk_activation_kind setting_activation(const wk_config *config, const char *key, const char *fallback);
 
 /* The base of the rotary embedding, in either spelling. Refuses scaled and partial kinds. */
 double setting_rope_theta(const wk_config *config);

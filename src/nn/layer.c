@@ -89,6 +89,11 @@ const void *layer_enter(const wk_layer *layer, layer_function *apply, const char
     return NULL;
 }
 
+const void *layer_state(const wk_layer *layer, layer_function *apply) {
+    const layer_object *self = handle_is(layer, &layer_class) ? handle_object(layer) : NULL;
+    return self && self->apply == apply ? self->state : NULL;
+}
+
 wk_tensor *wk_forward(const wk_layer *layer, const wk_tensor *input) {
     void *failure = layer_check_handle("forward", "layer", layer);
     if (failure) return failure;

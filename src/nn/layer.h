@@ -31,6 +31,9 @@ void *layer_check_handle(const char *op, const char *name, const wk_layer *layer
  */
 const void *layer_enter(const wk_layer *layer, layer_function *apply, const char *op, const char *kind, void **failure);
 
+/* The state of `layer`, which may be anything, if it is a layer with this function; otherwise NULL. */
+const void *layer_state(const wk_layer *layer, layer_function *apply);
+
 /* PyTorch's usual start: uniform within 1 / sqrt(fan). */
 static inline wk_initializer layer_uniform(double fan) {
     double bound = fan > 0 ? 1 / sqrt(fan) : 0;

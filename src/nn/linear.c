@@ -1,4 +1,5 @@
 /* Linear layers. Both layouts of the weight share one state and one function, so what is added here serves both. */
+#include "nn/linear.h"
 #include "nn/adapter.h"
 #include "nn/layer.h"
 
@@ -15,6 +16,13 @@ static wk_tensor *apply_linear(const void *state, const wk_tensor *input) {
     wk_tensor *output = wk_linear(input, self->transposed ? wk_t(self->weight) : self->weight, self->bias);
     return self->adapter->down ? adapter_apply(self->adapter, input, output, wk_weights_is_training(self->weights))
                                : output;
+}
+
+bool linear_projection(const wk_layer *layer, projection *out) {
+    const linear *self = layer_state(layer, apply_linear);
+    if (!self || self->adapter->down) return false;
+    *out = (projection){self->weight, self->bias, self->transposed};
+    return true;
 }
 
 static wk_layer *linear_new(wk_weights *weights, int64_t in, int64_t out, bool bias, bool transposed) {

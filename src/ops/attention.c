@@ -235,6 +235,10 @@ wk_tensor *wk_scaled_dot_product_attention(const wk_tensor *query, const wk_tens
         !op_product_dtype(&call, 1u << MASK, &a.dtype) || !check_shapes(&call, &a) || !check_options(&call, &a))
         return op_end(&call, NULL);
     a.dtype = dtype_or_float(a.dtype);
+    if (size_of(query, -2) == 0 && !call.tracked) {
+        wk_dims shape = with_last_two(a.batch, 0, size_of(value, -1));
+        return op_end(&call, op_empty(&call, a.dtype, &shape));
+    }
     wk_tensor *out = try_kernel(&call, &a);
     return op_end(&call, out ? out : composed(&a));
 }

@@ -119,6 +119,19 @@ typedef struct {
     const view *out, *in, *cos, *sin;
 } rotary_job;
 
+enum { MOST_PROJECTIONS = 3 };
+
+/* Products of matrices that share their `a`, with the very values that `matmul` and `map` would give in steps. k is not
+ * 0. Each result passes through the formula `activation`, which may be FORMULA_copy. With `gated`, the first is then
+ * multiplied by the second, whose `out` is NULL (SiLU and that are FORMULA_swiglu). `residual` is NULL, or is added to
+ * the only result, whose shape and dtype it has. */
+typedef struct {
+    int count, activation;
+    bool gated;
+    const view *residual;
+    matmul_job products[MOST_PROJECTIONS];
+} projection_job;
+
 /* wk_scaled_dot_product_attention on (batch, heads, positions, width). Query head h uses key and value head
  * h / (query heads / key heads). `mask` is NULL or broadcast to (batch, heads, queries, keys). No size is 0. */
 typedef struct {
@@ -217,6 +230,7 @@ typedef struct {
     status (*softmax)(device *self, const softmax_job *job);
     status (*norm)(device *self, const norm_job *job);
     status (*rotary)(device *self, const rotary_job *job);
+    status (*project)(device *self, const projection_job *job);
     status (*attention)(device *self, const attention_job *job);
     status (*attention_gradient)(device *self, const attention_gradient_job *job);
     status (*update)(device *self, const update_job *job);

@@ -53,6 +53,7 @@ static const backend cpu_backend = {
     .softmax = cpu_softmax,
     .norm = cpu_norm,
     .rotary = cpu_rotary,
+    .project = cpu_project,
     .attention = cpu_attention,
     .attention_gradient = cpu_attention_gradient,
     .update = cpu_update,

@@ -22,6 +22,7 @@ status cpu_norm_gradient(device *self, const norm_gradient_job *job);
 status cpu_softmax(device *self, const softmax_job *job);
 status cpu_norm(device *self, const norm_job *job);
 status cpu_rotary(device *self, const rotary_job *job);
+status cpu_project(device *self, const projection_job *job);
 status cpu_attention(device *self, const attention_job *job);
 status cpu_attention_gradient(device *self, const attention_gradient_job *job);
 status cpu_update(device *self, const update_job *job);

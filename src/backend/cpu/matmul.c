@@ -56,17 +56,26 @@ static void compute_blocks(void *context, int64_t task, void *scratch) {
     }
 }
 
-static bool should_stream(const product *p) {
+bool should_stream(const product *p) {
     int64_t run = p->b.row_stride == 1 ? p->b.rows : p->b.columns;
     return p->a.rows <= STREAMED_ROWS && can_stream(&p->b) && run >= STREAMED_LENGTH;
 }
 
+static product transposed(const product *p) {
+    return (product){matrix_transposed(p->out), matrix_transposed(p->b), matrix_transposed(p->a),
+                     matrix_transposed(p->bias)};
+}
+
+bool should_transpose(const product *p) {
+    if (p->out.columns >= p->out.rows) return false;
+    product other = transposed(p);
+    return should_stream(&other);
+}
+
 static void choose_method(matmul_plan *plan) {
     const product *p = &plan->whole;
-    product transposed = {matrix_transposed(p->out), matrix_transposed(p->b), matrix_transposed(p->a),
-                          matrix_transposed(p->bias)};
-    plan->transposed = p->out.columns < p->out.rows && should_stream(&transposed);
-    if (plan->transposed) plan->whole = transposed;
+    plan->transposed = should_transpose(p);
+    if (plan->transposed) plan->whole = transposed(p);
     plan->method = (should_stream(p) ? streamed_method : packed_method)(p, plan->batch.count, plan->threads);
 }
 

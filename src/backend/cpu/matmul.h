@@ -25,6 +25,10 @@ struct product_method {
     size_t a_offset, sums_offset; /* in the scratch space */
 };
 
+/* Whether a product is better streamed than packed; and whether its transpose is, which has fewer rows. */
+bool should_stream(const product *p);
+bool should_transpose(const product *p);
+
 /* The methods for `batch` products like this one. Packing takes any whose `out` has column stride 1; streaming takes a
  * few rows summed in f32, where can_stream(b). */
 product_method packed_method(const product *whole, int64_t batch, int threads);
