@@ -5,6 +5,7 @@
 #include "loading.h"
 #include "output.h"
 #include "verbs.h"
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -23,12 +24,16 @@ typedef struct {
 
 /* ---- Stopping on request ---- */
 
-static atomic_bool asked_to_stop;
+static atomic_bool asked_to_stop, display_is_live;
 
+/* The live display counts its lines to draw over them, so there the notice must add none. */
 static void on_signal(int signal_number) {
-    static const char notice[] = "\nwick: saving after this step; a second Ctrl-C quits without that\n";
+    static const char notice[] = "wick: saving after this step; a second Ctrl-C quits without that\n";
     asked_to_stop = true;
-    if (signal_number == SIGINT && write(STDERR_FILENO, notice, sizeof notice - 1) < 0) return;
+    int saved_errno = errno;
+    ssize_t written = signal_number == SIGINT ? write(STDERR_FILENO, notice, sizeof notice - 1 - display_is_live) : 0;
+    (void)written;
+    errno = saved_errno;
 }
 
 /* SIGTERM is how a job scheduler, a container's end or mpirun asks, and they may ask twice. */
@@ -42,6 +47,8 @@ static void catch_signals(void) {
 
 static bool goes_on(const wk_fit_progress *progress, void *user) {
     (void)progress, (void)user;
+    const char *terminal = getenv("TERM");
+    display_is_live = isatty(STDERR_FILENO) && terminal && strcmp(terminal, "dumb") != 0;
     return !asked_to_stop;
 }
 
@@ -174,6 +181,7 @@ static const char *mistake_in(const request *self) {
     if (self->resume && self->overwrite) return "--resume and --overwrite exclude each other";
     if (o->validate_every && !self->validation) return "--validate-every needs --validation FILE";
     if (o->lora_rank) return o->save_dtype ? "--save-dtype is for a whole model, not for adapters" : NULL;
+    if (self->where.quantize) return "--quantize needs --lora-rank: quantized weights cannot be trained";
     bool for_adapters = o->lora_alpha != 0 || o->lora_dropout != 0 || o->lora_targets;
     return for_adapters ? "--lora-alpha, --lora-dropout and --lora-targets need --lora-rank" : NULL;
 }

@@ -67,13 +67,18 @@ static wk_model *load_base(const char *name, placement where) {
     return wk_failed(folder) ? (wk_model *)folder : wk_model_load_with(name, &options);
 }
 
-/* The settings of a folder that holds adapters and no model; NULL for any other name. */
+/* The settings of a folder that holds adapters and no model, or a failure for one that will when its training ends.
+ * NULL for any other name. */
 static wk_config *adapter_settings(const char *name) {
-    char path[4096];
-    snprintf(path, sizeof path, "%s/config.json", name);
-    if (access(path, F_OK) == 0) return NULL;
-    snprintf(path, sizeof path, "%s/adapter_config.json", name);
-    return access(path, F_OK) == 0 ? wk_config_open(path) : NULL;
+    char text[4096];
+    snprintf(text, sizeof text, "%s/config.json", name);
+    if (access(text, F_OK) == 0) return NULL;
+    snprintf(text, sizeof text, "%s/adapter_config.json", name);
+    if (access(text, F_OK) == 0) return wk_config_open(text);
+    snprintf(text, sizeof text, "%s/training/run.json", name);
+    if (access(text, F_OK) != 0) return NULL;
+    snprintf(text, sizeof text, "%s holds an unfinished run; finish it with `wick finetune ... --resume`", name);
+    return wk_fail(WK_ERROR_IO, "model_load", text);
 }
 
 /* Adapters are not merged, so the weights stay mapped and as narrow as they are stored. */

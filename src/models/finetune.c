@@ -146,9 +146,11 @@ static bool ranks_are_alike(tuning *self) {
     double hash = 0;
     for (const char *c = self->folder.description; c && *c; c++) hash = fmod(hash * 257 + (unsigned char)*c, 1e9 + 7);
     double sum = hash;
-    return cluster_sum_numbers(self->call, self->options.cluster, &sum, 1) &&
-           (sum == hash * wk_cluster_size(self->options.cluster) ||
-            op_fail(self->call, WK_ERROR_ARGUMENT, "the ranks differ in their model, their data or their settings"));
+    const wk_cluster *cluster = self->options.cluster;
+    if (!cluster_sum_numbers(self->call, cluster, &sum, 1)) return false;
+    if (sum != hash * wk_cluster_size(cluster))
+        op_fail(self->call, WK_ERROR_ARGUMENT, "the ranks differ in their model, their data or their settings");
+    return cluster_agree(self->call, cluster); /* one rank's hash may be the mean of the others' */
 }
 
 /* ---- Training ---- */

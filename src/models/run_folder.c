@@ -1,7 +1,7 @@
 /* The rules of a fine-tuning run's folder. */
 #include "models/run_folder.h"
 #include "base/memory.h"
-#include "io/json.h"
+#include "io/tensor_formats.h"
 #include "models/save.h"
 #include "nn/adapter.h"
 #include <string.h>
@@ -67,6 +67,8 @@ static bool note_file(const char *name, void *context) {
 
 void *run_folder_judge(const run_folder *self, bool *finished) {
     *finished = false;
+    if (format_by_ending(self->path))
+        return refuse("%s names a file, but the result is a folder; write one, and convert that", self->path);
     if (!file_exists(self->path)) return NULL;
     if (!file_is_folder(self->path)) return refuse("%s is a file, and the result is a folder", self->path);
     if (file_is_same(self->path, self->model_folder))

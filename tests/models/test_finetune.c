@@ -120,6 +120,7 @@ TEST(nothing_is_overwritten_unasked) {
     wk_model *model = wk_model_load(scratch_path("out"), WK_AUTO, NULL);
     assert_refused(wk_finetune(model, data_for(model, TEXTS), scratch_path("out/."), &forced), WK_ERROR_ARGUMENT,
                    "own folder");
+    assert_refused(train("out.gguf", forced), WK_ERROR_ARGUMENT, "names a file");
     assert_refused(train("data.json", forced), WK_ERROR_ARGUMENT, "is a file");
 
     assert_ok(folders_make_for(scratch_path("mine/notes.txt"), "test"));
@@ -219,6 +220,24 @@ TEST(a_run_that_failed_at_any_file_resumes) {
     }
 }
 
+typedef struct {
+    wk_model *model;
+    wk_dataset *data;
+    const char *folder;
+} finished_run;
+
+static const void *resume_finished(void *context) {
+    const finished_run *self = context;
+    wk_finetune_options options = resuming(brief(1));
+    return wk_finetune(self->model, self->data, self->folder, &options);
+}
+
+TEST(no_failed_allocation_makes_a_run_seem_another) {
+    assert_ok(train("out", brief(1)));
+    finished_run run = {tiny_model("gpt2"), data_for(tiny_model("gpt2"), TEXTS), scratch_path("out")};
+    assert_true(sweep_faults(FAULT_ALLOCATE, resume_finished, &run) > 50);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_stopped_run_resumes_to_the_same_bytes),
@@ -227,6 +246,7 @@ int main(void) {
         CASE(a_nan_stops_the_run_and_leaves_its_checkpoint),
         CASE(bad_arguments_are_refused_before_anything_is_written),
         CASE(a_run_that_failed_at_any_file_resumes),
+        CASE(no_failed_allocation_makes_a_run_seem_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -89,6 +89,21 @@ def test_ctrl_c_saves(job, tmp_path, request_to_stop):
         assert (process.returncode, summary["stopped"], summary["resumed_from"]) == (130, "interrupted", saved)
         saved = summary["steps"]
         assert f"saved at step {saved} of 100000" in err and not (tmp_path / "config.json").exists()
+    assert "unfinished run" in wick("run", tmp_path, "--prompt", "a", status=1)[1]
+
+
+def test_adapters_train_over_quantized_weights(job, tmp_path):
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(
+        vocab_size=288, hidden_size=64, intermediate_size=64, num_hidden_layers=1, num_attention_heads=2
+    )
+    config.initializer_range = 0.1  # or the frozen head could give no token much more than its share
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path)
+    shutil.copy(TINY / "tokenizer.json", tmp_path)
+    model, out = [tmp_path, "--data", job[3], "--max-length", 96, "--quantize", "q8_0", "--json"], tmp_path / "out"
+    before = json.loads(wick("eval", *model)[0])["loss"]
+    wick("finetune", *model, "--lora-rank", 4, "--steps", 8, "--lr", 0.01, "--out", out)
+    assert json.loads(wick("eval", *model, "--adapter", out)[0])["loss"] < 0.9 * before
 
 
 def test_data_as_users_save_it_gives_the_same_result(tmp_path):
@@ -122,6 +137,6 @@ def test_complaints_name_the_options(tmp_path):
     assert "another --max-length" in wick(*command, "--resume", status=1)[1]
     printed, err = wick(*command, "--overwrite", "--steps", 9, "--lr", 1e30, "--json", status=1)
     assert not printed and "lower --lr" in err
-    for mistake in (["--lora-alpha", 2], ["--resume", "--overwrite"], ["--schedule", "x"], ["--format", "csv"]):
+    for mistake in (["--lora-alpha", 2], ["--resume", "--overwrite"], ["--schedule", "x"], ["--quantize", "q8_0"]):
         assert mistake[0] in wick(*command, *mistake, status=2)[1]
     assert "--out" in wick(*command[:4], status=2)[1] and "--data" in wick("eval", TINY, status=2)[1]
