@@ -2,6 +2,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/backend/cpu/kernels/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
+include(cmake/gpu.cmake)
 
 set(instruction_sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")

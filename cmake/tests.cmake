@@ -30,7 +30,8 @@ foreach(source ${test_sources})
     target_link_libraries(${name} PRIVATE test_support)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "WICK_COMMAND=${PROJECT_BINARY_DIR}/wick")
+    set_tests_properties(${name} PROPERTIES
+        TIMEOUT 600 ENVIRONMENT "WICK_COMMAND=${PROJECT_BINARY_DIR}/wick;WICK_GPU_APIS=none")
 endforeach()
 
 foreach(folder examples bench tests/reference)

@@ -4,11 +4,13 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** Opens "cpu", "meta" (shapes and dtypes only, with no data and no kernels) or "best" (the fastest that works). Any
- * other name is refused with the list of known ones. */
+/** Opens "cpu", a GPU ("cuda:N" or "opencl:N"; without ":N", the first), "meta" (shapes and dtypes only, with no data
+ * and no kernels) or "best" (the first real GPU that works, or else the CPU). A GPU that cannot be used is refused with
+ * the reason, and any other name with the list of known ones. docs/devices.md says how a GPU differs. */
 WK_API wk_device *wk_device_open(const char *name);
 
-/** The name of known device number `index`, for wk_device_open; NULL past the last. */
+/** The name of known device number `index`, for wk_device_open; NULL past the last. Past "cpu" and "meta" it
+ * loads the GPU drivers. An API with no device has one name, whose opening says why. */
 WK_API const char *wk_device_name_at(size_t index);
 
 /** The device's name, such as "cpu", valid as long as the process. A failed device gives "". */
@@ -17,10 +19,12 @@ WK_API const char *wk_device_name(const wk_device *device);
 /** One line about the device for people, such as "avx512 kernels, 8 threads". */
 WK_API wk_text *wk_device_description(const wk_device *device);
 
-/** The float dtype that the device computes in best: f32 on a CPU. A failed device gives WK_AUTO. */
+/** The float dtype that the device computes in best: bf16 where a GPU computes it, and otherwise f32. A failed
+ * device gives WK_AUTO. */
 WK_API wk_dtype wk_device_preferred_dtype(const wk_device *device);
 
-/** Waits until the device has done all the work given to it, and reports any failure in that work. */
+/** Waits until the device has done all the work given to it, and reports any failure in that work, such as
+ * an index out of range on a GPU. Reading a tensor does the same. */
 WK_API WK_MUST_USE wk_error *wk_synchronize(const wk_device *device);
 
 /** The bytes that wick holds for the device's tensors; mapped files and the caller's own memory do not count. On

@@ -9,7 +9,7 @@ from typing import SupportsIndex, overload
 
 from ._errors import ArgumentTypeError
 from ._generated import c
-from ._handle import Handle, adopt, text_of
+from ._handle import Handle, adopt, check, text_of
 
 
 class DType(enum.Enum):
@@ -59,7 +59,7 @@ class DType(enum.Enum):
 
 
 class Device(Handle):
-    """Where tensors live: "cpu", "meta" (shapes and dtypes only) or "best"."""
+    """Where tensors live: "cpu", "cuda:N", "opencl:N", "meta" (shapes and dtypes only) or "best"."""
 
     __slots__ = ()
 
@@ -78,6 +78,10 @@ class Device(Handle):
     def description(self) -> str:
         """One line for people, such as "avx512 kernels, 8 threads"."""
         return text_of(c.wk_device_description(self))
+
+    def synchronize(self) -> None:
+        """Waits for the device's work, and raises any error in it."""
+        check(c.wk_synchronize(self))
 
     def __str__(self) -> str:
         return c.wk_device_name(self).decode()

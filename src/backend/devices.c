@@ -1,28 +1,36 @@
 /* Opening devices by name, and what can be asked of one. */
 #include "backend/devices.h"
+#include "backend/gpu/catalog.h"
+#include "backend/incident.h"
 #include "base/failure.h"
 #include "base/memory.h"
 #include <string.h>
 
-/* The fastest first. */
 static device *const known[] = {&cpu_device, &meta_device};
 
 wk_device *wk_device_open(const char *name) {
-    if (!name) return fail(WK_ERROR_ARGUMENT, "device_open", "the name is NULL");
-    if (strcmp(name, "best") == 0) return handle_share(known[0]);
+    static const char op[] = "device_open";
+    if (!name) return fail(WK_ERROR_ARGUMENT, op, "the name is NULL");
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (strcmp(name, known[i]->name) == 0) return handle_share(known[i]);
+    device *opened = NULL;
+    if (strcmp(name, "best") == 0) return handle_share((opened = gpu_best()) ? opened : &cpu_device);
 
-    buffer names = {0};
-    for (size_t i = 0; i < COUNT_OF(known); i++) buffer_format(&names, "%s, ", known[i]->name);
-    void *failure = names.failed ? fail_out_of_memory()
-                                 : fail(WK_ERROR_DEVICE, "device_open",
-                                        "unknown device \"%s\": the known ones are %sbest", name, buffer_text(&names));
-    buffer_free(&names);
-    return failure;
+    switch (gpu_open(name, &opened)) {
+    case STATUS_OK: return handle_share(opened);
+    case STATUS_DECLINED:
+        return fail(WK_ERROR_DEVICE, op, "unknown device \"%s\": the known ones are cpu, meta, cuda:N, opencl:N, best",
+                    name);
+    case STATUS_NO_MEMORY: return fail(WK_ERROR_MEMORY, op, "%s is unavailable: out of memory", name);
+    default: break;
+    }
+    incident cause = incident_take();
+    return fail(WK_ERROR_DEVICE, op, "%s is unavailable: %s", name, cause.reason);
 }
 
-const char *wk_device_name_at(size_t index) { return index < COUNT_OF(known) ? known[index]->name : NULL; }
+const char *wk_device_name_at(size_t index) {
+    return index < COUNT_OF(known) ? known[index]->name : gpu_name_at(index - COUNT_OF(known));
+}
 
 /* NULL for a failed handle. */
 static device *sound(const wk_device *held) {
@@ -46,8 +54,10 @@ wk_text *wk_device_description(const wk_device *held) {
 wk_error *wk_synchronize(const wk_device *held) {
     device *self = sound(held);
     if (!self) return as_error(handle_check(held, &device_class, "synchronize", "the device"));
-    if (!self->backend->synchronize || self->backend->synchronize(self) == STATUS_OK) return NULL;
-    return as_error(fail(WK_ERROR_DEVICE, "synchronize", "%s reported a fault", self->name));
+    status result = self->backend->synchronize ? self->backend->synchronize(self) : STATUS_OK;
+    if (result == STATUS_OK) return NULL;
+    return as_error(result == STATUS_NO_MEMORY ? fail(WK_ERROR_MEMORY, "synchronize", "out of memory on %s", self->name)
+                                               : incident_failure("synchronize"));
 }
 
 size_t wk_memory_in_use(const wk_device *held) { return sound(held) ? sound(held)->in_use : 0; }

@@ -30,7 +30,6 @@ static inline uint64_t join_words(uint32_t low, uint32_t high) { return (uint64_
 
 /* In [0, 1), from as many of the high bits as the type holds exactly. */
 static inline float uniform_f32(uint32_t bits) { return (float)(int32_t)(bits >> 8) * 0x1p-24f; }
-static inline double uniform_f64(uint64_t bits) { return (double)(int64_t)(bits >> 11) * 0x1p-53; }
 
 /* -2 log(u) for u in (0, 1]. With u = m 2^e and m within a factor sqrt(2) of 1, log(m) = 2 atanh((m - 1) / (m + 1)). */
 static inline float squared_radius_f32(float u) {
@@ -51,10 +50,6 @@ typedef struct {
     float first, second;
 } pair_f32;
 
-typedef struct {
-    double first, second;
-} pair_f64;
-
 /* Two normal values, by Box and Muller's method; the tails reach 6.6 standard deviations. The angle is drawn within
  * pi / 4 of 0, where short Taylor series serve, and two more bits reflect it into one of the circle's quarters. */
 static inline pair_f32 normal_pair_f32(uint32_t radius_bits, uint32_t angle_bits) {
@@ -67,8 +62,16 @@ static inline pair_f32 normal_pair_f32(uint32_t radius_bits, uint32_t angle_bits
     return pair;
 }
 
+#ifndef PHILOX_WITHOUT_F64
+static inline double uniform_f64(uint64_t bits) { return (double)(int64_t)(bits >> 11) * 0x1p-53; }
+
+typedef struct {
+    double first, second;
+} pair_f64;
+
 static inline pair_f64 normal_pair_f64(uint64_t radius_bits, uint64_t angle_bits) {
     double radius = sqrt(-2 * log(1 - uniform_f64(radius_bits))), angle = 6.283185307179586 * uniform_f64(angle_bits);
     pair_f64 pair = {radius * cos(angle), radius * sin(angle)};
     return pair;
 }
+#endif

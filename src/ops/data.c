@@ -1,4 +1,5 @@
 /* Data in and out of tensors: the caller's memory, plain numbers, and reading. */
+#include "base/log.h"
 #include "base/options.h"
 #include "ops/block_dtypes.h"
 #include <inttypes.h>
@@ -126,7 +127,11 @@ wk_error *wk_read(const wk_tensor *t, void *out, size_t count, wk_dtype as) {
 
 double wk_item(const wk_tensor *t) {
     double value = NAN;
-    if (wk_numel(t) == 1 && device_has_data(device_of(t))) wk_release(wk_read(t, &value, 1, WK_F64));
+    if (wk_numel(t) != 1 || !device_has_data(device_of(t))) return value;
+    /* A GPU may report an earlier call's bad index here, and nowhere else. */
+    wk_error *error = wk_read(t, &value, 1, WK_F64);
+    if (error && wk_error_kind_of(error) != WK_ERROR_MEMORY) log_warning("item gives NaN: %s", wk_error_message(error));
+    wk_release(error);
     return value;
 }
 

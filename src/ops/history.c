@@ -155,7 +155,8 @@ bool op_may_write(op_call *call, const wk_tensor *target) {
     if (view_overlaps_itself(&t->view))
         return op_fail(call, WK_ERROR_ARGUMENT,
                        "elements of the target share memory, as in a broadcast view; write to a copy: wk_clone");
-    if (t->view.storage->device != call->device)
+    /* A 0-d tensor on the CPU goes with any device, but cannot take a result from one. */
+    if (t->view.storage->device == &cpu_device && call->device != &cpu_device)
         return op_fail(call, WK_ERROR_DEVICE, "the target is on %s but an operand is on %s",
                        t->view.storage->device->name, call->device->name);
     if (!wk_is_grad_enabled() && !call->tracked) return true;

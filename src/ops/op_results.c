@@ -1,7 +1,10 @@
 /* Making an operation's results, and running the map primitive for it. */
 #include "autograd/graph.h"
 #include "backend/formula.h"
+#include "backend/incident.h"
 #include "ops/block_dtypes.h"
+
+_Static_assert(offsetof(op_call, name) == 0, "where running_operation reads it");
 
 bool op_fusion_enabled = true;
 
@@ -75,7 +78,7 @@ bool op_status(op_call *call, status result) {
     case STATUS_NO_MEMORY: return op_fail(call, WK_ERROR_MEMORY, "out of memory on %s", call->device->name);
     case STATUS_BAD_INDEX: return op_fail(call, WK_ERROR_INDEX, "an index is out of range");
     case STATUS_DIVIDE_BY_ZERO: return op_fail(call, WK_ERROR_ARGUMENT, "integer division by zero");
-    case STATUS_DEVICE_FAULT: break;
+    case STATUS_DEVICE_FAULT: op_ok(call, incident_failure(op_users_call(call)->name)); break;
     }
     return op_fail(call, WK_ERROR_DEVICE, "%s reported a fault", call->device->name);
 }

@@ -1,4 +1,6 @@
 /* Comparing outcomes, and keeping count of what was wrong. */
+#include "backend/devices.h"
+#include "backend/gpu/gpu.h"
 #include "table/table.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,11 +18,32 @@ static struct {
 
 static void ignore(const char *message, void *user) { (void)message, (void)user; }
 
+/* WICK_TEST_SHARE=P/N deals the rows into N parts, differently for each test and WICK_TEST_SEED, and keeps part P. */
+static bool is_in_share(size_t number, uint64_t deal) {
+    const char *share = getenv("WICK_TEST_SHARE"), *seed = getenv("WICK_TEST_SEED");
+    if (!share || !*share) return true;
+    char *slash;
+    uint64_t part = strtoull(share, &slash, 10), parts = *slash == '/' ? strtoull(slash + 1, NULL, 10) : 0;
+    if (part < 1 || part > parts) fail_msg("WICK_TEST_SHARE is %s, not such as 1/8", share);
+    uint64_t state = ((seed ? strtoull(seed, NULL, 10) : 0) << 32) + (deal << 16) + number / parts;
+    return (next_random(&state) % parts + number) % parts == part - 1;
+}
+
+/* Only a device without f64 may leave work to the host. */
+static void check_host_jobs(void) {
+    wk_scope scope = wk_scope_begin();
+    device *tested = device_or_cpu(device_under_test());
+    if (is_gpu(tested) && gpu_of(tested)->facts.has_f64) assert_int_equal(gpu_of(tested)->counts.host_jobs, 0);
+    wk_scope_end(scope);
+}
+
 void for_each_row(void (*check)(const row *r)) {
     const char *only = getenv("WICK_TEST_OPERATION");
+    static uint64_t deal;
     int checked = 0, faulty = 0;
+    deal++;
     for (size_t i = 0; i < row_count; i++) {
-        if (only && *only && strcmp(only, rows[i].name) != 0) continue;
+        if (only && *only ? strcmp(only, rows[i].name) != 0 : !is_in_share(i, deal)) continue;
         current.row = &rows[i];
         current.attempt[0] = '\0';
         current.complaints = 0;
@@ -33,6 +56,7 @@ void for_each_row(void (*check)(const row *r)) {
     }
     if (!checked) fail_msg("no row is named %s", only);
     if (faulty) fail_msg("%d of %d rows are faulty", faulty, checked);
+    check_host_jobs();
 }
 
 void trying(const char *format, ...) {

@@ -1,7 +1,13 @@
 /* Calling a row, forward and backward. Nothing here asserts, so that it may run while allocations fail. */
+#include "backend/gpu/gpu.h"
 #include "table/table.h"
 
 static bool is_sound(const wk_tensor *t) { return handle_is(t, &tensor_class); }
+
+static bool may_have_late_error(const wk_device *where) {
+    return handle_is(where, &device_class) && is_gpu(handle_object(where)) &&
+           gpu_of(handle_object(where))->may_have_fault;
+}
 
 static outcome call(const row *r, arguments *given, bool in_place, bool copy_target) {
     signature forms = signature_of(r, given->sizes);
@@ -12,6 +18,9 @@ static outcome call(const row *r, arguments *given, bool in_place, bool copy_tar
     wk_manual_seed(1);
     outcome got = in_place ? r->in_place(&own) : r->plain(&own);
     given->plain_count = own.plain_count;
+    /* A GPU reports a bad index later. */
+    wk_error *late = may_have_late_error(given->device) ? wk_synchronize(given->device) : NULL;
+    if (wk_failed(late) && wk_error_kind_of(got.failure) != WK_ERROR_MEMORY) got = (outcome){.failure = late};
     return got;
 }
 

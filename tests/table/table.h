@@ -1,6 +1,7 @@
 /* The table of operations, which drives the tests in this folder. Its rows are in rows/; rows.c says how to write one.
  *
- * WICK_TEST_DEVICE names the device under test ("cpu" if unset), and WICK_TEST_OPERATION keeps one operation's rows. */
+ * WICK_TEST_DEVICE names the device under test ("cpu" if unset), and WICK_TEST_OPERATION keeps one operation's rows.
+ * WICK_TEST_SHARE keeps a part of them (judge.c). */
 #pragma once
 #include "support/support.h"
 #include "tensor/tensor.h"
