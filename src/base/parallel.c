@@ -8,6 +8,7 @@
 #include "base/cpu_count.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/placement.h"
 #include "base/threads.h"
 #include <sched.h>
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ enum {
     WIDTH_SHIFT = 48,
     SPINS = 256,                /* pauses between two looks at the clock: some microseconds */
     AWAKE_NANOSECONDS = 400000, /* longer than the gaps between a model's operations, and than sampling a token */
+    MOVE_NANOSECONDS = 2000000, /* between a worker's tries to get a CPU of its own */
 };
 
 #define TASKS_MASK (((uint64_t)1 << WIDTH_SHIFT) - 1)
@@ -46,6 +48,7 @@ static _Atomic int workers;
 static _Atomic int first_sleeper = MAX_THREADS;           /* the lowest number among the workers asleep */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards `sleeping`, and the starting of workers */
 static pthread_cond_t *sleeping[MAX_THREADS];             /* what each worker waits on, or NULL if it is awake */
+static _Atomic int running_on[MAX_THREADS]; /* the last CPU of the last caller, and of each worker that is awake */
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
 static _Thread_local bool inside_task;
 
@@ -124,10 +127,29 @@ static void wake_workers(int width) {
     pthread_mutex_unlock(&mutex);
 }
 
+static int note_cpu(int thread) {
+    int cpu = current_cpu();
+    if (atomic_load_explicit(&running_on[thread], memory_order_relaxed) != cpu) running_on[thread] = cpu;
+    return cpu;
+}
+
+/* A scheduler may wake a worker on its waker's CPU, and then leave the two to take turns there for many milliseconds
+ * while another CPU idles. Of two threads that meet, the one with the higher number leaves. */
+static void keep_apart(int thread, int64_t *next_move) {
+    int cpu = note_cpu(thread), other = 0;
+    while (other < thread && atomic_load_explicit(&running_on[other], memory_order_relaxed) != cpu) other++;
+    if (!cpu || other == thread || nanoseconds() < *next_move) return;
+    move_off_cpus(running_on, workers + 1);
+    note_cpu(thread);
+    *next_move = nanoseconds() + MOVE_NANOSECONDS;
+}
+
 static void *worker_main(void *own_entry) {
     int thread = (int)((pthread_cond_t **)own_entry - sleeping);
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
     inside_task = true;
+    int64_t next_move = 0;
+    keep_apart(thread, &next_move);
     for (int64_t idle_spins = 0, idle_since = 0;;) {
         bool worked = false;
         for (int i = 0; i < SLOTS; i++) worked |= work_on(&slots[i], thread) > 0;
@@ -135,11 +157,14 @@ static void *worker_main(void *own_entry) {
         if (worked || idle_spins % SPINS) {
             relax();
         } else if (idle_spins == SPINS) {
+            keep_apart(thread, &next_move);
             idle_since = nanoseconds();
         } else if (nanoseconds() - idle_since < AWAKE_NANOSECONDS) {
             sched_yield();
         } else {
+            running_on[thread] = 0;
             sleep_until_called(thread, &wake);
+            keep_apart(thread, &next_move);
             idle_spins = 0;
         }
     }
@@ -150,6 +175,7 @@ static void *worker_main(void *own_entry) {
 static void reset_in_child(void) {
     memset(slots, 0, sizeof slots);
     memset(sleeping, 0, sizeof sleeping);
+    memset(running_on, 0, sizeof running_on);
     workers = 0;
     first_sleeper = MAX_THREADS;
     pthread_mutex_init(&mutex, NULL);
@@ -198,6 +224,7 @@ bool parallel_run(int64_t count, size_t scratch_bytes, parallel_task *task, void
     char *scratch = scratch_bytes && scratch_bytes <= PTRDIFF_MAX / MAX_THREADS ? block_allocate(bytes) : NULL;
     bool ready = scratch || !scratch_bytes;
     if (ready && slot) {
+        note_cpu(0);
         if (workers < width - 1) start_workers(width - 1);
         slot->task = task;
         slot->context = context;
