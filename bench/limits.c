@@ -1,4 +1,7 @@
 /* Prints, as JSON, the machine's f32 FMA peak and its bandwidth in reading, with wick's threads and instruction set. */
+#ifdef __linux__
+#define _GNU_SOURCE
+#endif
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -13,9 +16,9 @@
 enum {
     MOST_THREADS = 1024,
     CHAINS = 12, /* independent sums: more than the latency of an FMA times the number of its units */
-    STEPS = 3000000,
+    STEPS = 6000000,
     LINE = 64,
-    BYTES_AHEAD = 1024,
+    BYTES_AHEAD = 2048,
     BYTES_PER_THREAD = 256 << 20, /* far beyond any cache */
 };
 
@@ -24,7 +27,8 @@ typedef struct {
     char *memory;
     double amount; /* of operations or bytes */
     int streams;
-    volatile float result; /* so that the work is not optimized away */
+    volatile float result; /* these two, so that the work is not optimized away */
+    volatile unsigned checksum;
 } worker;
 
 typedef float narrow __attribute__((vector_size(16)));
@@ -69,7 +73,7 @@ static void *read_memory(void *argument) {
             total += (unsigned char)memory[stream * length + at];
         }
     }
-    self->result = (float)total * 0;
+    self->checksum = total;
     self->amount = (double)(length * streams);
     return NULL;
 }
@@ -80,13 +84,34 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+/* Keeps the thread on the CPU of this index among those allowed: a try is too short for the scheduler to spread them.
+ */
+static void bind_thread(pthread_t thread, int index) {
+#ifdef __linux__
+    static cpu_set_t allowed;
+    if (CPU_COUNT(&allowed) == 0 && sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+    index %= CPU_COUNT(&allowed);
+    int cpu = 0;
+    while (!CPU_ISSET(cpu, &allowed) || index-- > 0) cpu++;
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    pthread_setaffinity_np(thread, sizeof one, &one);
+#else
+    (void)thread;
+    (void)index;
+#endif
+}
+
 static double best_rate(void *(*work)(void *), worker *workers, int count, int tries) {
     double best = 0;
+    bind_thread(pthread_self(), 0);
     for (int try = 0; try < tries; try++) {
         double start = now(), amount = 0;
         int started = 1;
-        while (started < count && pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0)
-            started++;
+        for (; started < count && pthread_create(&workers[started].thread, NULL, work, &workers[started]) == 0;
+             started++)
+            bind_thread(workers[started].thread, started);
         work(&workers[0]);
         for (int i = 1; i < started; i++) pthread_join(workers[i].thread, NULL);
         for (int i = 0; i < started; i++) amount += workers[i].amount;
@@ -112,11 +137,13 @@ int main(void) {
 
     for (int i = 0; i < count; i++) {
         if (!(workers[i].memory = malloc(BYTES_PER_THREAD))) return 1;
-        memset(workers[i].memory, 1, BYTES_PER_THREAD);
+        /* No two pages are equal, or a hypervisor might keep one for all. */
+        for (size_t at = 0; at < BYTES_PER_THREAD; at += LINE)
+            memcpy(workers[i].memory + at, &(size_t){at + (size_t)i}, sizeof at);
     }
     for (int streams = 1; streams <= 8; streams *= 2) {
         for (int i = 0; i < count; i++) workers[i].streams = streams;
-        bandwidth = fmax(bandwidth, best_rate(read_memory, workers, count, 3));
+        bandwidth = fmax(bandwidth, best_rate(read_memory, workers, count, 8));
     }
     printf("{\"kernels\": \"%s\", \"threads\": %d, \"flops\": %.0f, \"bandwidth\": %.0f}\n", kernels, count, flops,
            bandwidth);

@@ -1,47 +1,21 @@
-"""The results as text, as JSON, and as the table and chart of docs/performance.md."""
+"""The results as text, and as the table and chart of docs/performance.md."""
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 from html import escape
 from itertools import groupby
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 from .case import ROOT
+from .results import Results
 from .rounds import Row
 
-PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/performance.svg"
+PAGE, CHART, READINGS = (ROOT / f"docs/performance.{kind}" for kind in ("md", "svg", "json"))
 BEGIN, END = "<!-- From here to the next mark, ./dev bench --page writes the text. -->", "<!-- End of the results. -->"
 HEADINGS = ("Work", "wick", "Peer", "", "Ratio", "Spread", "Target", "Of limit")
-
-
-@dataclass
-class Results:
-    machine: dict[str, Any]
-    peers: dict[str, str]
-    rows: list[Row]
-
-    def save(self, path: Path) -> None:
-        path.write_text(json.dumps(asdict(self), indent=1) + "\n")
-
-    @staticmethod
-    def load(paths: Sequence[Path]) -> Results:
-        """A later file's cases replace an earlier one's."""
-        results = Results({}, {}, [])
-        rows: dict[tuple[str, str], list[Row]] = {}
-        for saved in (json.loads(path.read_text()) for path in paths):
-            results.machine = saved["machine"]
-            results.peers |= saved["peers"]
-            for key, group in groupby((Row(**row) for row in saved["rows"]), lambda row: (row.suite, row.case)):
-                rows[key] = list(group)
-        suites = list(dict.fromkeys(suite for suite, _ in rows))
-        results.rows = sorted((row for group in rows.values() for row in group), key=lambda r: suites.index(r.suite))
-        return results
 
 
 def _digits(value: float) -> str:
@@ -77,11 +51,21 @@ def machine_line(machine: dict[str, Any]) -> str:
     )
 
 
-def _markdown(results: Results) -> str:
-    lines = [machine_line(results.machine), "", *(f"- {name}: {note}" for name, note in results.peers.items())]
-    lines += ["", f"![wick's ratio to its peers]({CHART.name})"]
+def tally(rows: Sequence[Row]) -> str:
+    targets = [row for row in rows if row.target is not None]
+    return f"{sum(not row.missed for row in targets)} of {len(targets)} targets met"
+
+
+def _markdown(results: Results, is_first: bool) -> str:
+    kernels = results.machine["kernels"]
+    lines = [
+        f"![wick's ratio to its peers]({CHART.name})" if is_first else f"## Results with everything held to {kernels}"
+    ]
+    lines += ["", f"{machine_line(results.machine)} {tally(results.rows)}.", ""]
+    lines += [f"- {name}: {note}" for name, note in results.peers.items()]
     for suite, rows in groupby(results.rows, lambda row: row.suite):
-        lines += ["", f"### {suite}", "", f"| {' | '.join(HEADINGS)} |", "|---|--:|---|--:|--:|---|---|--:|"]
+        title = suite if is_first else f"{suite} ({kernels})"
+        lines += ["", f"### {title}", "", f"| {' | '.join(HEADINGS)} |", "|---|--:|---|--:|--:|---|---|--:|"]
         lines += [f"| {' | '.join(cells(row))} |" for row in rows]
     return "\n".join(lines)
 
@@ -119,10 +103,11 @@ def _chart(rows: Sequence[Row]) -> str:
     return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
 
 
-def write_page(results: Results) -> None:
-    before, _, rest = PAGE.read_text().partition(BEGIN)
+def write_page(runs: Sequence[Results]) -> None:
+    before, _, rest = PAGE.read_text("utf-8").partition(BEGIN)
     _, found, after = rest.partition(END)
     if not found:
         raise SystemExit(f"bench: {PAGE} has lost the marks between which the results go")
-    PAGE.write_text(f"{before}{BEGIN}\n\n{_markdown(results)}\n\n{END}{after}")
-    CHART.write_text(_chart([row for row in results.rows if row.headline] or results.rows))
+    text = "\n\n".join(_markdown(run, run is runs[0]) for run in runs)
+    PAGE.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{after}", "utf-8")
+    CHART.write_text(_chart([row for row in runs[0].rows if row.headline] or runs[0].rows), "utf-8")

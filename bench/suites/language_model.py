@@ -17,7 +17,7 @@ PROMPT = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start
 CHECKED_TOKENS = 7
 WEIGHT_BYTES, LAYER_WEIGHTS = 269_030_016, 106_168_320
 LAYERS, HIDDEN, CACHE_BYTES_PER_TOKEN = 30, 576, 30 * 2 * 192 * 4
-ALLOWANCE = "the weights + 60 MB"
+ALLOWANCE, LONG_ALLOWANCE = "the weights + 60 MB", "with cache + 60 MB"
 LONG_CONTEXT, LONG_DECODE = 4096, 32
 
 
@@ -45,6 +45,18 @@ def everyone() -> dict[str, Program | Transformers]:
     return {**programs(), **peers}
 
 
+@cache
+def everyone_in_bf16() -> dict[str, Program | Transformers]:
+    """The peers round the activations of a product to bf16, and so does wick with this option."""
+    ours = Wick(model_folder(), "--dtype", "bf16")
+    if (
+        ours.run(PROMPT, CHECKED_TOKENS).answer["output_ids"]
+        != programs()[WICK].run(PROMPT, CHECKED_TOKENS).answer["output_ids"]
+    ):
+        raise Unfit("wick gives other tokens in bf16")
+    return {name: peer for name, peer in everyone().items() if not name.endswith("f32")} | {WICK: ours}
+
+
 def each(contestants: Callable[[], dict[str, Any]], read: Callable[[Any], float]) -> Callable[[], dict[str, Measure]]:
     return lambda: {name: partial(read, contestant) for name, contestant in contestants().items()}
 
@@ -55,7 +67,7 @@ def short_prompt_memory() -> dict[str, Measure]:
 
 @cache
 def long_run(program: Program) -> Outcome:
-    """Three cases share it. The text counts on, so that no model ends it early."""
+    """Several cases share it. The text counts on, so that no model ends it early."""
     outcome = program.run("".join(f" {number % 1000:03}" for number in range(LONG_CONTEXT // 4)), LONG_DECODE)
     if (len(outcome.answer["prompt_ids"]), len(outcome.answer["output_ids"])) != (LONG_CONTEXT, LONG_DECODE):
         raise Unfit("the long run has the wrong number of tokens")
@@ -65,6 +77,20 @@ def long_run(program: Program) -> Outcome:
 def long_case(phase: str, name: str, tokens: int, **limits: Any) -> Case:
     measures = each(programs, lambda p: tokens / long_run(p).answer[f"{phase}_tokens_per_second"])
     return Case(name, measures, {LLAMA_CPP: 1}, tokens=tokens, most_rounds=1, **limits)
+
+
+def growth_of_time() -> dict[str, Measure]:
+    """If the pace of the arithmetic is kept, time grows only as attention needs."""
+    wick, growth = programs()[WICK], prefill_flops(LONG_CONTEXT) / prefill_flops(512)
+    return {
+        WICK: lambda: LONG_CONTEXT / float(long_run(wick).answer["prefill_tokens_per_second"]),
+        "wick's pace at 512": lambda: growth * wick.prefill_seconds(512),
+    }
+
+
+def long_memory() -> dict[str, Measure]:
+    needed = WEIGHT_BYTES + (LONG_CONTEXT + LONG_DECODE) * CACHE_BYTES_PER_TOKEN + 60e6
+    return each(programs, lambda p: long_run(p).peak_bytes)() | {LONG_ALLOWANCE: lambda: needed}
 
 
 def beside_a_busy_process() -> dict[str, Measure]:
@@ -87,7 +113,6 @@ CASES = [
         {LLAMA_CPP: 1.5, TRANSFORMERS: 2.5},
         traffic=128 * WEIGHT_BYTES,
         tokens=128,
-        most_rounds=3,
         headline=True,
     ),
     Case(
@@ -95,6 +120,12 @@ CASES = [
         each(everyone, lambda p: p.prefill_seconds(512)),
         {BEST_PEER: 1.5, LLAMA_CPP: None, TRANSFORMERS: 1},
         flops=prefill_flops(512),
+        tokens=512,
+        headline=True,
+    ),
+    Case(
+        "Prefill 512 tokens, with --dtype bf16",
+        each(everyone_in_bf16, lambda p: p.prefill_seconds(512)),
         tokens=512,
         most_rounds=3,
         headline=True,
@@ -108,6 +139,7 @@ CASES = [
         LONG_DECODE,
         traffic=LONG_DECODE * (WEIGHT_BYTES + LONG_CONTEXT * CACHE_BYTES_PER_TOKEN),
     ),
-    Case("Peak memory at 4,096 tokens", each(programs, lambda p: long_run(p).peak_bytes), memory=True, most_rounds=1),
+    Case("Prefill 4,096 tokens, as the work grows", growth_of_time, {BEST_PEER: 0.85}, most_rounds=1),
+    Case("Peak memory at 4,096 tokens", long_memory, {LLAMA_CPP: None, LONG_ALLOWANCE: 1}, memory=True, most_rounds=1),
     Case("Decode beside one busy process", beside_a_busy_process, {BEST_PEER: 0.4}, tokens=64, most_rounds=3),
 ]
