@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
     wk_weight_status status;
@@ -138,7 +139,10 @@ static bool ends_with(const char *text, const char *ending) {
 
 /* As wk_model_load decides it. */
 static bool names_weights(const char *name) {
-    return ends_with(name, ".safetensors") || ends_with(name, ".safetensors.index.json");
+    static const char *const endings[] = {".safetensors", ".index.json", ".bin", ".pt", ".pth", ".ckpt", ".npz"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (ends_with(name, endings[i])) return access(name, F_OK) == 0;
+    return false;
 }
 
 static wk_error *examine(report *self, const char *name) {

@@ -56,7 +56,8 @@ int verb_convert(int count, char **arguments) {
     const char *source = NULL, *out = NULL;
     bool tensors_only = false, json = false;
     const option options[] = {
-        {"--out", "PATH", "what to write: NAME.gguf, NAME.safetensors, or a folder for transformers", .text = &out},
+        {"--out", "PATH", "what to write: NAME.gguf, .safetensors, .npz or .npy, or a folder for transformers",
+         .text = &out},
         {"--dtype", "TYPE", "f32, f16, bf16, f64 or, in GGUF, q8_0 or q4_0 (default: as stored)",
          .dtype = &chosen.dtype, .dtypes = dtypes},
         {"--adapter", "DIR", "merge this LoRA adapter first", .text = &chosen.adapter},

@@ -79,7 +79,8 @@ int verb_inspect(int count, char **arguments) {
     const syntax inspect = {
         "inspect", "PATH",
         "Lists each tensor with its dtype, shape and size.\n"
-        "PATH is a safetensors or GGUF file, an index of shards, a folder, or a name on the Hugging Face hub.",
+        "PATH is a safetensors, GGUF, NumPy or PyTorch file, an index of shards, a folder, or a name on the\n"
+        "Hugging Face hub.",
         options, COUNT_OF(options)};
     int status;
     if (!parse_arguments(&inspect, count, arguments, &path, &status)) return status;

@@ -3,7 +3,7 @@
 #include "arguments.h"
 
 #define MODEL_HELP                                                                                                     \
-    "MODEL is a folder, a safetensors file in one, a GGUF file, or on the Hugging Face hub\nORG/NAME or "              \
+    "MODEL is a folder, a weights file in one, a GGUF file, or on the Hugging Face hub\nORG/NAME or "                  \
     "ORG/NAME/FILE.gguf."
 
 /* The folder or GGUF file that holds the model. A download shows its progress on standard error, and Ctrl-C stops it.

@@ -14,7 +14,7 @@ static const struct {
     {"finetune", "train a language model, or adapters for it, on a file", verb_finetune},
     {"eval", "measure a language model's loss and perplexity on a file", verb_eval},
     {"bench", "measure how fast a language model runs", verb_bench},
-    {"convert", "write a model or a file of tensors as GGUF or safetensors", verb_convert},
+    {"convert", "write a model or a file of tensors as GGUF, safetensors or NumPy arrays", verb_convert},
     {"inspect", "list the tensors in a weights file", verb_inspect},
     {"check", "check a model's weights and the memory it needs, without reading the data", verb_check},
     {"devices", "list the devices", verb_devices},

@@ -35,7 +35,7 @@ typedef struct {
 WK_API void wk_hub_options_init(wk_hub_options *options, size_t size);
 
 /** The local folder that holds a model: a folder itself, the folder that a file is in, or a name's folder in the cache.
- * For a name it downloads what is not there yet of config.json and the safetensors weights, which must exist, and of
+ * For a name it downloads what is not there yet of config.json and the weights, which must exist, and of
  * the generation settings, the tokenizer and the chat template. A GGUF file holds all these, so for one the result is
  * its own path, as it is for a folder with one such file and no config.json. */
 WK_API wk_text *wk_hub_resolve(const char *model, const wk_hub_options *options);

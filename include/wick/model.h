@@ -6,7 +6,7 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** Loads the model that `name` stands for: a folder with config.json and safetensors weights, a weights file in such a
+/** Loads the model that `name` stands for: a folder with config.json and weights, a weights file in such a
  * folder, a GGUF file, or a name on the Hugging Face hub, which is downloaded unless it is cached. It computes in
  * `dtype` (WK_AUTO: the device's preferred one), with the weights left mapped where the dtypes allow. Warns of weights
  * that the model does not use, and refuses what wk_model_new does. */
@@ -72,7 +72,7 @@ WK_API wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_id
 
 /** Writes the weights that the model uses, as the ending of `path` says:
  * - ".gguf": one file that llama.cpp loads too, with the settings, tokenizer and chat template. Only a Llama fits.
- * - ".safetensors": the weights alone, with transformers' names.
+ * - ".safetensors" or ".npz": the weights alone, with transformers' names.
  * - any other: a folder, made if need be, that wk_model_load and transformers load. It gets model.safetensors, the
  *   generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.
  *

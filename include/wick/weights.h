@@ -8,9 +8,10 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** Opens a safetensors or GGUF file, a sharded model's index, or a folder that holds one. The files are mapped, not
- * read, and on "meta" only their headers are looked at. `dtype` is the float type that the model computes in (WK_AUTO:
- * the device's preferred one). Opened weights are frozen. Writing to one of their tensors never changes the file. */
+/** Opens a file of tensors (safetensors, GGUF, NumPy's .npy or .npz, or torch.save's, whose pickle is never executed),
+ * a sharded model's index, or a folder that holds one. The files are mapped, not read, and on "meta" only their headers
+ * are looked at. `dtype` is the float type that the model computes in (WK_AUTO: the device's preferred one). Opened
+ * weights are frozen. Writing to one of their tensors never changes the file. */
 WK_API wk_weights *wk_weights_open(const char *path, wk_dtype dtype, const wk_device *device);
 
 /** An empty set of weights, which makes each tensor when it is first asked for. */
@@ -101,8 +102,9 @@ WK_API bool wk_weights_is_training(const wk_weights *weights);
 
 /* ---- Files ---- */
 
-/** Writes the weights as GGUF if the path ends with ".gguf", and else as safetensors. The file is replaced whole or not
- * at all, so it may be the one that is open. */
+/** Writes the weights in the format of the path's ending: ".gguf", ".npz", ".npy" (for one tensor), or else
+ * safetensors. Refuses PyTorch's endings, and a dtype that the format lacks. The file is replaced whole or not at all,
+ * so it may be the one that is open. */
 WK_API WK_MUST_USE wk_error *wk_weights_save(const wk_weights *weights, const char *path);
 
 /** Copies the values in `path` (as for wk_weights_open) into the tensors that the weights already hold, so that layers
@@ -110,8 +112,8 @@ WK_API WK_MUST_USE wk_error *wk_weights_save(const wk_weights *weights, const ch
  * that differ. */
 WK_API WK_MUST_USE wk_error *wk_weights_load(wk_weights *weights, const char *path);
 
-/** The strings in the file's __metadata__ (the first shard's, of several), or a GGUF file's keys, which wk_weights_save
- * keeps. */
+/** The strings in the file's __metadata__ (the first shard's, of several), a GGUF file's keys, or a PyTorch
+ * checkpoint's numbers and strings as text. wk_weights_save keeps them, except in NumPy's formats. */
 WK_API wk_config *wk_weights_metadata(const wk_weights *weights);
 
 /* ---- Listing and checking ---- */

@@ -221,6 +221,12 @@ void file_writer_add(file_writer *self, const void *bytes, size_t length) {
     if (!self->error) self->error = write_bytes(self->file.descriptor, bytes, length);
 }
 
+void file_writer_change(file_writer *self, uint64_t offset, const void *bytes, size_t length) {
+    if (!self->error && lseek(self->file.descriptor, (off_t)offset, SEEK_SET) < 0) self->error = errno;
+    file_writer_add(self, bytes, length);
+    if (!self->error && lseek(self->file.descriptor, 0, SEEK_END) < 0) self->error = errno;
+}
+
 void file_writer_abandon(file_writer *self) {
     file_close(&self->file);
     if (self->temporary) file_remove(self->temporary);

@@ -73,6 +73,9 @@ typedef struct {
 void *file_writer_begin(file_writer *self, const char *path, const char *op);
 void file_writer_add(file_writer *self, const void *bytes, size_t length);
 
+/* Writes over bytes that were added before. */
+void file_writer_change(file_writer *self, uint64_t offset, const void *bytes, size_t length);
+
 /* Either ends the writer. After a failure, or when abandoned, the target is as it was and nothing is left behind. */
 void *file_writer_finish(file_writer *self);
 void file_writer_abandon(file_writer *self);

@@ -53,16 +53,20 @@ typedef struct {
 } tally;
 
 typedef struct {
-    tally indexes, wholes, shards, ggufs, foreign;
+    tally indexes, wholes, shards, ggufs, others, other_shards, foreign;
 } survey;
 
 static tally *tally_for(survey *found, const char *name) {
-    static const char *const foreign[] = {".pt", ".pth", ".ckpt", ".npz", ".npy", ".h5", ".onnx", ".msgpack"};
+    static const char *const others[] = {".pt", ".pth", ".ckpt", ".npz", ".npy"};
+    static const char *const foreign[] = {".h5", ".onnx", ".msgpack"};
     if (name[0] == '.') return NULL; /* macOS leaves a ._NAME beside each file on some disks */
     if (path_ends_with(name, ".safetensors.index.json")) return &found->indexes;
     if (path_ends_with(name, ".safetensors")) return strstr(name, "-of-0") ? &found->shards : &found->wholes;
     if (path_ends_with(name, ".gguf")) return &found->ggufs;
-    if (path_ends_with(name, ".bin") && strstr(name, "model")) return &found->foreign;
+    if (path_ends_with(name, ".bin") && strstr(name, "model"))
+        return strstr(name, "-of-0") ? &found->other_shards : &found->others;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (path_ends_with(name, others[i])) return &found->others;
     for (size_t i = 0; i < COUNT_OF(foreign); i++)
         if (path_ends_with(name, foreign[i])) return &found->foreign;
     return NULL;
@@ -74,12 +78,15 @@ static bool note_file(const char *name, void *context) {
     return true;
 }
 
-/* With neither of the usual names, a folder may still hold just one candidate, such as adapter_model.safetensors. */
+/* With none of the usual names, a folder may still hold just one candidate, such as adapter_model.safetensors. */
 static void *choose_other(const char *folder, char **path, const char *op) {
     survey found = {0};
     void *failure = folder_list(folder, note_file, &found, op);
     if (failure) return failure;
     const tally *best = found.indexes.count ? &found.indexes : found.wholes.count ? &found.wholes : &found.ggufs;
+    if (!best->count && !found.shards.count && found.other_shards.count)
+        return fail(WK_ERROR_IO, op, "%s has shards such as %s, but no " TORCH_INDEX, folder, found.other_shards.first);
+    if (!best->count && !found.shards.count) best = &found.others;
     if (best->count > 1)
         return fail(WK_ERROR_ARGUMENT, op, "%s has no " CHECKPOINT_FILE ", but %zu others; name one, such as %s",
                     folder, best->count, best->first);
@@ -92,19 +99,22 @@ static void *choose_other(const char *folder, char **path, const char *op) {
     return fail(WK_ERROR_IO, op, "%s has neither " CHECKPOINT_FILE " nor " CHECKPOINT_INDEX, folder);
 }
 
-/* The single file wins over the index, as in transformers. */
-void *checkpoint_in_folder(const char *folder, char **path, const char *op) {
-    char *whole = path_join(folder, CHECKPOINT_FILE), *index = path_join(folder, CHECKPOINT_INDEX);
-    void *failure = NULL;
-    if (!whole || !index) failure = fail_out_of_memory();
-    else if (file_exists(whole)) *path = whole;
-    else if (file_exists(index)) *path = index;
-    else failure = choose_other(folder, path, op);
-    if (whole && index && *path == whole && file_exists(index))
-        log_warning_once("%s has both " CHECKPOINT_FILE " and an index of shards; the shards are not used", folder);
+/* Leaves `*path` NULL if the folder has neither. The single file wins over the index, as in transformers. */
+static void *choose_usual(const char *folder, const char *whole_name, const char *index_name, char **path) {
+    char *whole = path_join(folder, whole_name), *index = path_join(folder, index_name);
+    void *failure = whole && index ? NULL : fail_out_of_memory();
+    *path = failure ? NULL : file_exists(whole) ? whole : file_exists(index) ? index : NULL;
+    if (!failure && *path == whole && file_exists(index))
+        log_warning_once("%s has both %s and an index of shards; the shards are not used", folder, whole_name);
     if (*path != whole) memory_free(whole);
     if (*path != index) memory_free(index);
     return failure;
+}
+
+void *checkpoint_in_folder(const char *folder, char **path, const char *op) {
+    void *failure = choose_usual(folder, CHECKPOINT_FILE, CHECKPOINT_INDEX, path);
+    if (!failure && !*path) failure = choose_usual(folder, TORCH_FILE, TORCH_INDEX, path);
+    return failure || *path ? failure : choose_other(folder, path, op);
 }
 
 /* ---- Opening ---- */

@@ -6,6 +6,8 @@
 
 #define CHECKPOINT_FILE "model.safetensors"
 #define CHECKPOINT_INDEX "model.safetensors.index.json"
+#define TORCH_FILE "pytorch_model.bin"
+#define TORCH_INDEX "pytorch_model.bin.index.json"
 
 /* A list of shards. The names lie in `document`, and none leads out of the index's folder. */
 typedef struct {

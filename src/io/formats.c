@@ -12,9 +12,9 @@ static const struct {
 } formats[] = {
     {"version https://git-lfs", "a Git LFS pointer; run `git lfs pull` to get the file itself"},
     {"GGUF", "a GGUF file, whose name should end with .gguf"},
-    {"\x93NUMPY", "a NumPy .npy file" UNREAD},
-    {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint or a NumPy .npz file" UNREAD},
-    {"\x80\x02\x8a\x0a", "a PyTorch checkpoint" UNREAD},
+    {"\x93NUMPY", "a NumPy file, whose name should end with .npy"},
+    {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint (.pt) or NumPy's arrays (.npz)"},
+    {"\x80\x02\x8a\x0a", "a PyTorch checkpoint, whose name should end with .pt"},
     {"\x89HDF", "an HDF5 file" UNREAD},
     {"\x1f\x8b\x08", "a gzip file; unpack it first"},
     {"<!DOCTYPE", WEB_PAGE},

@@ -5,8 +5,6 @@
 #include "base/memory.h"
 #include <string.h>
 
-enum { DEFLATE_RATIO = 1032 }; /* the most that deflate can shrink anything */
-
 #ifdef WICK_HAVE_ZLIB
 #define ZLIB_CONST
 #include <zlib.h>
@@ -28,12 +26,13 @@ static void *start_inflating(byte_source *self) {
     if (!stream) return fail_out_of_memory();
     stream->zalloc = zlib_allocate;
     stream->zfree = zlib_free;
-    return inflateInit2(stream, GZIP_WINDOW) == Z_OK ? NULL : fail_out_of_memory();
+    return inflateInit2(stream, self->bare ? -MAX_WBITS : GZIP_WINDOW) == Z_OK ? NULL : fail_out_of_memory();
 }
 
 static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted, size_t *got) {
     z_stream *stream = self->inflater;
-    while (*got < wanted && (self->left || !self->ended)) {
+    const char *kind = self->bare ? "deflated" : "gzip";
+    while (*got < wanted && ((self->left && !self->bare) || !self->ended)) {
         if (self->ended) inflateReset(stream); /* another member follows */
         stream->next_in = self->next;
         stream->avail_in = (unsigned)smaller((int64_t)self->left, PIECE);
@@ -47,9 +46,9 @@ static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted,
         while (self->ended && self->left && !*self->next) self->next++, self->left--; /* padding, which gunzip allows */
         if (outcome == Z_MEM_ERROR) return fail_out_of_memory();
         if (outcome == Z_BUF_ERROR)
-            return fail(WK_ERROR_FORMAT, self->op, "%s is cut: its gzip data ends early", self->path);
+            return fail(WK_ERROR_FORMAT, self->op, "%s is cut: its %s data ends early", self->path, kind);
         if (outcome != Z_OK && !self->ended)
-            return fail(WK_ERROR_FORMAT, self->op, "%s has damaged gzip data: %s", self->path,
+            return fail(WK_ERROR_FORMAT, self->op, "%s has damaged %s data: %s", self->path, kind,
                         stream->msg ? stream->msg : "unknown");
     }
     return NULL;
@@ -58,8 +57,9 @@ static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted,
 static void stop_inflating(byte_source *self) { inflateEnd(self->inflater); }
 #else
 static void *start_inflating(byte_source *self) {
-    return fail(WK_ERROR_FORMAT, self->op,
-                "%s is gzipped, but wick was built with WICK_ZLIB=OFF: unpack it with gunzip", self->path);
+    return fail(WK_ERROR_FORMAT, self->op, "%s is %s, but wick was built with WICK_ZLIB=OFF: %s", self->path,
+                self->bare ? "deflated" : "gzipped",
+                self->bare ? "save it without compression" : "unpack it with gunzip");
 }
 
 static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted, size_t *got) {
@@ -73,6 +73,11 @@ static void stop_inflating(byte_source *self) { (void)self; }
 void *byte_source_open(byte_source *self, const void *bytes, size_t length, const char *path, const char *op) {
     *self = (byte_source){path, op, bytes, length};
     return length >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0 ? start_inflating(self) : NULL;
+}
+
+void *byte_source_open_deflated(byte_source *self, const void *bytes, size_t length, const char *path, const char *op) {
+    *self = (byte_source){path, op, bytes, length, .bare = true};
+    return start_inflating(self);
 }
 
 void *byte_source_read(byte_source *self, void *out, size_t wanted, size_t *got) {

@@ -1,6 +1,8 @@
-/* Gzipped files. */
+/* Gzipped files, and the deflated members of zip archives. */
 #pragma once
 #include "base/buffer.h"
+
+enum { DEFLATE_RATIO = 1032 }; /* the most that deflate can shrink anything */
 
 /* Gives a file's bytes in order, inflated if it is gzipped. A function that returns `void *` gives NULL or a failure.
  */
@@ -10,10 +12,14 @@ typedef struct {
     size_t left;
     void *inflater; /* NULL for a plain file */
     bool ended;     /* at the end of a gzip member */
+    bool bare;      /* one deflate stream, with nothing of gzip around it */
 } byte_source;
 
 /* `bytes` are the whole file, and must outlive the source. It must be closed even if this fails. */
 void *byte_source_open(byte_source *self, const void *bytes, size_t length, const char *path, const char *op);
+
+/* The same for bytes that are one bare deflate stream. */
+void *byte_source_open_deflated(byte_source *self, const void *bytes, size_t length, const char *path, const char *op);
 
 /* Sets `*got` to how many bytes it read: `wanted`, or fewer at the end. */
 void *byte_source_read(byte_source *self, void *out, size_t wanted, size_t *got);

@@ -137,8 +137,8 @@ static void *choose_commit(repository *self, const char *file) {
 
 /* ---- A model ---- */
 
-static void *fetch_shards(repository *self) {
-    char *path = path_at_commit(self, "snapshots", CHECKPOINT_INDEX);
+static void *fetch_shards(repository *self, const char *index_name) {
+    char *path = path_at_commit(self, "snapshots", index_name);
     shard_index index = {0};
     void *failure = path ? shard_index_read(&index, path, OP) : fail_out_of_memory();
     for (size_t i = 0; !failure && i < index.count; i++) failure = fetch_required(self, index.files[i]);
@@ -147,17 +147,40 @@ static void *fetch_shards(repository *self) {
     return failure;
 }
 
-static void *fetch_weights(repository *self) {
+typedef struct {
+    const char *whole, *index;
+} weights_names;
+
+static void *is_cached(const repository *self, weights_names names, bool *cached) {
     presence whole = UNKNOWN, index = UNKNOWN;
-    void *failure = look_in_cache(self, CHECKPOINT_INDEX, &index);
+    void *failure = look_in_cache(self, names.whole, &whole);
+    if (!failure) failure = look_in_cache(self, names.index, &index);
+    *cached = whole == PRESENT || index == PRESENT;
+    return failure;
+}
+
+static void *fetch_named_weights(repository *self, weights_names names, bool *found) {
+    presence whole = UNKNOWN, index = UNKNOWN;
+    void *failure = look_in_cache(self, names.index, &index);
     if (!failure)
-        failure =
-            (index == PRESENT ? look_in_cache(self, CHECKPOINT_FILE, &whole) : fetch(self, CHECKPOINT_FILE, &whole));
-    if (failure || whole == PRESENT || (failure = fetch(self, CHECKPOINT_INDEX, &index))) return failure;
-    if (index == PRESENT) return fetch_shards(self);
+        failure = index == PRESENT ? look_in_cache(self, names.whole, &whole) : fetch(self, names.whole, &whole);
+    if (!failure && whole != PRESENT) failure = fetch(self, names.index, &index);
+    *found = whole == PRESENT || index == PRESENT;
+    return failure || whole == PRESENT || index != PRESENT ? failure : fetch_shards(self, names.index);
+}
+
+/* Safetensors comes first, unless the cache has PyTorch's files alone. */
+static void *fetch_weights(repository *self) {
+    static const weights_names safetensors = {CHECKPOINT_FILE, CHECKPOINT_INDEX}, torch = {TORCH_FILE, TORCH_INDEX};
+    bool has_safetensors = false, has_torch = false, found = false;
+    void *failure = is_cached(self, safetensors, &has_safetensors);
+    if (!failure && !has_safetensors) failure = is_cached(self, torch, &has_torch);
+    if (!failure && !has_torch) failure = fetch_named_weights(self, safetensors, &found);
+    if (!failure && !found) failure = fetch_named_weights(self, torch, &found);
+    if (failure || found) return failure;
     return fail(WK_ERROR_FORMAT, OP,
-                "%s has neither " CHECKPOINT_FILE " nor " CHECKPOINT_INDEX
-                ", and wick reads weights in no other format but GGUF, as %s/FILE.gguf",
+                "%s has neither " CHECKPOINT_FILE " nor " TORCH_FILE ", nor an index of their shards; for a GGUF file, "
+                "name it as %s/FILE.gguf",
                 self->name, self->name);
 }
 

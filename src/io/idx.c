@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "io/formats.h"
 #include "io/gzip.h"
+#include "io/stored_array.h"
 #include "ops/op.h"
 #include <string.h>
 
@@ -10,16 +11,6 @@ static wk_dtype dtype_of_code(unsigned char code) {
     static const wk_dtype dtypes[] = {
         [0x08] = WK_U8, [0x09] = WK_I8, [0x0b] = WK_I16, [0x0c] = WK_I32, [0x0d] = WK_F32, [0x0e] = WK_F64};
     return code < COUNT_OF(dtypes) ? dtypes[code] : WK_AUTO;
-}
-
-static void swap_bytes(unsigned char *data, size_t bytes, size_t size) {
-    for (unsigned char *element = data; size > 1 && element < data + bytes; element += size) {
-        for (size_t i = 0; i < size / 2; i++) {
-            unsigned char byte = element[i];
-            element[i] = element[size - 1 - i];
-            element[size - 1 - i] = byte;
-        }
-    }
 }
 
 /* Says what the file is instead, given the `got` bytes of its first `word`. */

@@ -3,6 +3,7 @@
 #include "backend/devices.h"
 #include "base/memory.h"
 #include "io/gguf.h"
+#include "io/stored_array.h"
 #include <stdlib.h>
 #include <string.h>
 #include <wick/creation.h>
@@ -15,6 +16,7 @@ static void destroy_file(void *self) {
     memory_free(file->sizes);
     json_free(&file->header);
     gguf_header_free(file->gguf);
+    stored_arrays_free(file->arrays);
 }
 
 static const object_class file_class = {"file of tensors", sizeof(tensor_file), destroy_file};
@@ -67,14 +69,26 @@ void *file_tensor_check(const file_tensor *self, const char *op) {
 }
 
 char *file_tensor_data(const file_tensor *self) {
-    return self->file->mapping ? self->file->mapping->data + self->offset : NULL;
+    return self->file->mapping && !self->stored ? self->file->mapping->data + self->offset : NULL;
+}
+
+/* A tensor that cannot be loaded equals none. */
+static bool equal_once_loaded(const file_tensor *a, const file_tensor *b) {
+    wk_tensor *x = file_tensor_load(a, &cpu_device, ""), *y = file_tensor_load(b, &cpu_device, "");
+    bool equal =
+        !is_failure(x) && !is_failure(y) && memcmp(view_data(view_of(x)), view_data(view_of(y)), (size_t)a->bytes) == 0;
+    wk_release(x);
+    wk_release(y);
+    return equal;
 }
 
 bool file_tensors_equal(const file_tensor *a, const file_tensor *b) {
     wk_dims a_shape = file_tensor_shape(a), b_shape = file_tensor_shape(b);
     if (!a->dtype || a->dtype != b->dtype || a_shape.count < 0 || !dims_equal(&a_shape, &b_shape)) return false;
-    const char *a_data = file_tensor_data(a), *b_data = file_tensor_data(b);
-    return !a_data || !b_data || memcmp(a_data, b_data, (size_t)a->bytes) == 0;
+    if (!a->file->mapping || !b->file->mapping || !a->bytes) return true;
+    if (a->stored || b->stored)
+        return (a->stored && b->stored && stored_arrays_are_one(a, b)) || equal_once_loaded(a, b);
+    return memcmp(file_tensor_data(a), file_tensor_data(b), (size_t)a->bytes) == 0;
 }
 
 static void release_mapping(void *mapping) { object_release(mapping); }
@@ -97,17 +111,29 @@ static wk_tensor *borrow(const file_tensor *self, const wk_dims *shape, device *
     return t;
 }
 
+/* Takes over `on_cpu`. */
+static wk_tensor *place(wk_tensor *on_cpu, device *where) {
+    wk_tensor *placed = wk_to_device(on_cpu, device_handle(where));
+    wk_release(on_cpu);
+    return placed;
+}
+
+static wk_tensor *load_stored(const file_tensor *self, device *where, const char *op) {
+    if (!self->file->mapping) return wk_empty(file_tensor_shape(self), self->dtype, device_handle(where));
+    wk_tensor *on_cpu = stored_array_load(self, op);
+    if (self->dtype == WK_BOOL && !is_failure(on_cpu)) normalize_bools(view_data(view_of(on_cpu)), self->bytes);
+    return place(on_cpu, where);
+}
+
 wk_tensor *file_tensor_load(const file_tensor *self, device *where, const char *op) {
     void *failure = file_tensor_check(self, op);
     if (failure) return failure;
+    if (self->stored) return load_stored(self, where, op);
     wk_dims shape = file_tensor_shape(self);
     char *data = file_tensor_data(self);
     bool is_aligned = self->offset % (uint64_t)dtype_alignment(self->dtype) == 0;
     if (data && self->dtype == WK_BOOL) normalize_bools(data, self->bytes);
     if (self->bytes == 0 || (!data && !is_aligned)) return wk_empty(shape, self->dtype, device_handle(where));
     if (!data) return borrow(self, &shape, where);
-    wk_tensor *on_cpu = is_aligned ? borrow(self, &shape, &cpu_device) : wk_from_data(data, shape, self->dtype, NULL);
-    wk_tensor *placed = wk_to_device(on_cpu, device_handle(where));
-    wk_release(on_cpu);
-    return placed;
+    return place(is_aligned ? borrow(self, &shape, &cpu_device) : wk_from_data(data, shape, self->dtype, NULL), where);
 }

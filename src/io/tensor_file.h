@@ -17,19 +17,22 @@ typedef struct {
     size_t rank;                   /* maybe more than WK_MAX_RANK */
     uint64_t offset, bytes;        /* from the start of the file */
     wk_dtype dtype;                /* WK_AUTO if wick lacks it */
+    /* NULL if its bytes can be used where they lie; otherwise how they are stored, and `bytes` is what they come to. */
+    const struct stored_array *stored;
 } file_tensor;
 
 struct tensor_file {
     object object;
     char *path;
     file_mapping *mapping; /* NULL if only the header was read */
-    file_tensor *tensors;  /* in the order of their bytes */
+    file_tensor *tensors;  /* in the order of their bytes, or of a pickle */
     size_t count;
     int64_t *sizes; /* all their shapes */
 
-    json_document header;     /* of safetensors */
-    const json *metadata;     /* in it: an object of strings, or NULL */
-    struct gguf_header *gguf; /* of GGUF, and otherwise NULL */
+    json_document header;        /* of safetensors, or made of a pickle's plain values */
+    const json *metadata;        /* in it: an object of strings, or NULL */
+    struct gguf_header *gguf;    /* of GGUF, and otherwise NULL */
+    struct stored_array *arrays; /* of NumPy and PyTorch, which hold the names and shapes; otherwise NULL */
 };
 
 /* Reads and checks the header, and with `with_data` maps the file. Free it with object_release. */
@@ -44,11 +47,11 @@ wk_dims file_tensor_shape(const file_tensor *self);
 /* NULL if wick has the tensor's dtype and rank, or else the failure that says which it lacks. */
 void *file_tensor_check(const file_tensor *self, const char *op);
 
-/* The bytes in the mapping, or NULL if there is none. */
+/* The bytes in the mapping, or NULL if there is none or the tensor is `stored`. */
 char *file_tensor_data(const file_tensor *self);
 
 /* The same dtype, shape and, if the files are mapped, bytes. */
 bool file_tensors_equal(const file_tensor *a, const file_tensor *b);
 
-/* The tensor on a device. On the CPU it lies in the mapping, unless it is unaligned there. */
+/* The tensor on a device. On the CPU it lies in the mapping, unless it is unaligned there or is `stored`. */
 wk_tensor *file_tensor_load(const file_tensor *self, device *where, const char *op);

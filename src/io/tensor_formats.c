@@ -1,14 +1,26 @@
 /* Choosing the format of a file of tensors. */
 #include "io/tensor_formats.h"
+#include "io/checkpoint.h"
 #include "io/formats.h"
 #include "io/gguf.h"
+#include "io/npy.h"
 #include "io/safetensors.h"
+#include "io/torch.h"
 #include <string.h>
 
 const tensor_format safetensors_format = {".safetensors", NULL, safetensors_read, safetensors_write};
 const tensor_format gguf_format = {GGUF_ENDING, "GGUF", gguf_read, gguf_write};
 
-static const tensor_format *const formats[] = {&safetensors_format, &gguf_format, NULL};
+static const tensor_format *const formats[] = {
+    &safetensors_format,
+    &gguf_format,
+    &(const tensor_format){NPY_ENDING, NPY_MAGIC, npy_read, npy_write},
+    &(const tensor_format){".npz", ZIP_MAGIC, archive_read, npz_write},
+    &(const tensor_format){".pt", TORCH_OLD_MAGIC, archive_read},
+    &(const tensor_format){".pth", NULL, archive_read},
+    &(const tensor_format){TORCH_FILE, NULL, archive_read},
+    NULL,
+};
 
 const tensor_format *format_by_ending(const char *path) {
     for (const tensor_format *const *each = formats; *each; each++)
@@ -50,7 +62,9 @@ void *format_read(tensor_file *self, const open_file *file, bool with_data) {
 void *format_write(const write_request *request) {
     const tensor_format *format = format_by_ending(request->path);
     if (format && !format->write)
-        return fail(WK_ERROR_ARGUMENT, request->op, "cannot write %s: wick only reads that format", request->path);
+        return fail(WK_ERROR_ARGUMENT, request->op,
+                    "cannot write %s: wick only reads that format; write .safetensors, which PyTorch loads too",
+                    request->path);
     void *failure = choose_dtypes(request);
     return failure ? failure : (format ? format : &safetensors_format)->write(request);
 }

@@ -46,19 +46,12 @@ void *choose_dtypes(const write_request *request) {
 
 /* ---- The data ---- */
 
-typedef struct {
-    const write_request *request;
-    const tensor_to_write *item; /* whose turn it is */
-    file_writer file;
-    char *gathered; /* room for a piece whose bytes do not lie in order, or NULL */
-    uint64_t done, total;
-} writing;
-
-static void *add_bytes(writing *self, const char *bytes, uint64_t count) {
+static void *add_bytes(tensor_writer *self, const char *bytes, uint64_t count) {
     const write_request *request = self->request;
     for (uint64_t at = 0; at < count && !self->file.error; at += PIECE_BYTES) {
         size_t length = (size_t)smaller((int64_t)(count - at), PIECE_BYTES);
         file_writer_add(&self->file, bytes + at, length);
+        if (self->watch) self->watch(self->watcher, bytes + at, length);
         self->done += length;
         if (request->progress && !request->progress(self->done, self->total, request->user))
             return fail(WK_ERROR_CANCELLED, request->op, "the writing of %s was cancelled", request->path);
@@ -67,7 +60,7 @@ static void *add_bytes(writing *self, const char *bytes, uint64_t count) {
 }
 
 /* A cast is silent about overflow, and a block has no room for NaN or infinity beside other values. */
-static void *check_survival(const writing *self, const wk_tensor *piece, const wk_tensor *converted) {
+static void *check_survival(const tensor_writer *self, const wk_tensor *piece, const wk_tensor *converted) {
     if (is_failure(piece)) return (void *)piece;
     if (wk_dtype_of(piece) == wk_dtype_of(converted) || wk_dtype_of(converted) == WK_F64) return NULL;
     wk_tensor *lost = wk_any(wk_ne(wk_isfinite(piece), wk_isfinite(converted)), WK_ALL_DIMS, false);
@@ -79,7 +72,7 @@ static void *check_survival(const writing *self, const wk_tensor *piece, const w
                 self->request->path, self->item->name, dtype_name(wk_dtype_of(converted)));
 }
 
-static void *write_piece(writing *self, const wk_tensor *piece) {
+static void *write_piece(tensor_writer *self, const wk_tensor *piece) {
     wk_dtype dtype = written_dtype(self->item);
     wk_tensor *on_cpu = wk_to_device(piece, device_handle(&cpu_device));
     if (dtype_is_block(wk_dtype_of(on_cpu)) && wk_dtype_of(on_cpu) != dtype) on_cpu = wk_cast(on_cpu, WK_F32);
@@ -96,7 +89,7 @@ static void *write_piece(writing *self, const wk_tensor *piece) {
 }
 
 /* Cuts the tensor along `axis` and, if one slice is still too large, the axes after it. */
-static void *write_in_pieces(writing *self, const wk_tensor *t, int axis) {
+static void *write_in_pieces(tensor_writer *self, const wk_tensor *t, int axis) {
     if (is_failure(t)) return (void *)t;
     if (wk_numel(t) <= PIECE_ELEMENTS) return write_piece(self, t);
     int64_t length = wk_size(t, axis), step = larger(1, PIECE_ELEMENTS / (wk_numel(t) / length));
@@ -109,10 +102,10 @@ static void *write_in_pieces(writing *self, const wk_tensor *t, int axis) {
     return failure;
 }
 
-static void *write_tensor(writing *self, const tensor_to_write *item) {
+void *tensor_writer_add(tensor_writer *self, const tensor_to_write *item) {
     self->item = item;
     if (written_bytes(item) == 0) return NULL;
-    if (!item->value && !item->reorder && written_dtype(item) == held_dtype(item))
+    if (!item->value && !item->source->stored && !item->reorder && written_dtype(item) == held_dtype(item))
         return add_bytes(self, file_tensor_data(item->source), item->source->bytes);
     wk_scope scope = wk_scope_begin();
     wk_set_grad_enabled(false);
@@ -127,9 +120,10 @@ static void *write_tensor(writing *self, const tensor_to_write *item) {
 static void *check_writable(const tensor_to_write *item, const char *path, const char *op) {
     if (!utf8_is_valid(item->name, strlen(item->name)))
         return fail(WK_ERROR_ARGUMENT, op, "cannot write %s: the name %s is not UTF-8", path, item->name);
-    if (item->value ? !device_has_data(item->value->view.storage->device) : !file_tensor_data(item->source))
+    if (item->value ? !device_has_data(item->value->view.storage->device) : !item->source->file->mapping)
         return fail(WK_ERROR_DEVICE, op, "cannot write %s: %s is on meta, which has no data", path, item->name);
-    return NULL;
+    /* No other format has a name for a dtype of NumPy's or PyTorch's that wick lacks. */
+    return !written_dtype(item) && item->source->file->arrays ? file_tensor_check(item->source, op) : NULL;
 }
 
 static void pad(file_writer *file, uint64_t length, size_t alignment) {
@@ -138,22 +132,33 @@ static void pad(file_writer *file, uint64_t length, size_t alignment) {
         file_writer_add(file, zeros, (size_t)smaller(left, sizeof zeros));
 }
 
-void *tensors_write(const write_request *request, const buffer *header, size_t alignment) {
-    writing self = {.request = request};
-    void *failure = header->failed ? fail_out_of_memory() : NULL;
-    for (size_t i = 0; i < request->count && !failure; i++) {
-        failure = check_writable(&request->tensors[i], request->path, request->op);
-        self.total += written_bytes(&request->tensors[i]);
+void *tensor_writer_begin(tensor_writer *self, const write_request *request) {
+    *self = (tensor_writer){.request = request};
+    for (size_t i = 0; i < request->count; i++) {
+        void *failure = check_writable(&request->tensors[i], request->path, request->op);
+        if (failure) return failure;
+        self->total += written_bytes(&request->tensors[i]);
     }
-    if (failure || (failure = file_writer_begin(&self.file, request->path, request->op))) return failure;
+    return file_writer_begin(&self->file, request->path, request->op);
+}
+
+void *tensor_writer_end(tensor_writer *self, void *failure) {
+    memory_free(self->gathered);
+    if (!failure) return file_writer_finish(&self->file);
+    file_writer_abandon(&self->file);
+    return failure;
+}
+
+void *tensors_write(const write_request *request, const buffer *header, size_t alignment) {
+    if (header->failed) return fail_out_of_memory();
+    tensor_writer self;
+    void *failure = tensor_writer_begin(&self, request);
+    if (failure) return failure;
     file_writer_add(&self.file, header->data, header->length);
     pad(&self.file, header->length, alignment);
     for (size_t i = 0; i < request->count && !failure && !self.file.error; i++) {
-        failure = write_tensor(&self, &request->tensors[i]);
+        failure = tensor_writer_add(&self, &request->tensors[i]);
         pad(&self.file, written_bytes(&request->tensors[i]), alignment);
     }
-    memory_free(self.gathered);
-    if (!failure) return file_writer_finish(&self.file);
-    file_writer_abandon(&self.file);
-    return failure;
+    return tensor_writer_end(&self, failure);
 }

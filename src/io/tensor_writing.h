@@ -37,3 +37,21 @@ void *choose_dtypes(const write_request *request);
 /* Replaces the path, whole or not at all, with `header` and the tensors, each padded with zeros to `alignment`. Only a
  * small piece of one tensor is converted at a time. Refuses a value that the new dtype cannot hold. */
 void *tensors_write(const write_request *request, const buffer *header, size_t alignment);
+
+/* The steps of tensors_write, for a format that puts more between the tensors. */
+typedef struct {
+    const write_request *request;
+    file_writer file;
+    void (*watch)(void *watcher, const void *bytes, size_t length); /* NULL, or shown the tensors' bytes */
+    void *watcher;
+
+    const tensor_to_write *item; /* whose turn it is */
+    char *gathered;              /* room for a piece whose bytes do not lie in order, or NULL */
+    uint64_t done, total;
+} tensor_writer;
+
+void *tensor_writer_begin(tensor_writer *self, const write_request *request);
+void *tensor_writer_add(tensor_writer *self, const tensor_to_write *item);
+
+/* Ends a writer that has begun: it replaces the file or, given a failure, leaves it as it was and returns that. */
+void *tensor_writer_end(tensor_writer *self, void *failure);

@@ -24,7 +24,8 @@ static void *check_request(const char *source, const char *out, const wk_convert
     const tensor_format *format = format_by_ending(out);
     if (!format && strchr(path_name(out), '.') && !file_is_folder(out))
         return fail(WK_ERROR_ARGUMENT, OP,
-                    "cannot tell the format of %s: end it with .gguf, .safetensors or, for a folder, /", out);
+                    "cannot tell the format of %s: end it with .gguf, .safetensors, .npz, .npy or, for a folder, /",
+                    out);
     if (dtype_is_block(dtype) && format != &gguf_format)
         return fail(WK_ERROR_DTYPE, OP, "cannot write %s as %s: only a .gguf file holds that", out, dtype_name(dtype));
     if (options->tensors_only && (options->adapter || !format))

@@ -76,16 +76,24 @@ static wk_config *open_generation_config(const char *folder) {
     return !path || is_failure(path) ? (wk_config *)path : wk_config_open(wk_text_data(path));
 }
 
+/* Any other file only stands for its folder. A name on the hub may end like a file. */
+static bool names_weights(const char *name) {
+    static const char *const endings[] = {".safetensors", ".index.json", ".bin", ".pt", ".pth", ".ckpt", ".npz"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (path_ends_with(name, endings[i])) return file_exists(name);
+    return false;
+}
+
 static void *load(const char *name, const wk_model_options *given) {
     wk_model_options options = WK_MODEL_DEFAULTS;
     void *failure = options_read(&options, sizeof options, given, OP);
     if (failure || is_failure(options.device)) return failure ? failure : (void *)options.device;
     wk_text *folder = wk_hub_resolve(name, NULL);
     if (is_failure(folder)) return folder;
-    bool names_weights = path_ends_with(name, ".safetensors") || path_ends_with(name, ".safetensors.index.json");
     wk_config *config = wk_config_open(wk_text_data(folder));
     if (is_failure(config)) return config;
-    wk_weights *weights = wk_weights_open(names_weights ? name : wk_text_data(folder), options.dtype, options.device);
+    wk_weights *weights =
+        wk_weights_open(names_weights(name) ? name : wk_text_data(folder), options.dtype, options.device);
     if (options.quantize && (failure = quantize(weights, config, options.quantize))) return failure;
     wk_model *model = wk_model_new(config, weights);
     if (is_failure(model)) return model;

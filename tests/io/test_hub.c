@@ -228,8 +228,21 @@ TEST(refusals_are_explained) {
     mock.refusals[0] = "302 Found\r\nLocation: file:///no-such-file";
     assert_refused(resolve(), WK_ERROR_IO, "not an http or https URL");
     assert_int_equal(mock_count("\n"), 4);
-    mock.files[WEIGHTS_FILE].name = "pytorch_model.bin";
+    mock.files[WEIGHTS_FILE].name = "tf_model.h5";
     assert_refused(resolve(), WK_ERROR_FORMAT, "neither model.safetensors nor");
+}
+
+TEST(pytorchs_weights_serve_where_there_are_no_safetensors) {
+    start();
+    mock.files[WEIGHTS_FILE].name = "part.bin";
+    mock.files[NEXT_FILE] = (mock_file){"pytorch_model.bin.index.json", "{\"weight_map\": {\"a\": \"part.bin\"}}"};
+    assert_ends(resolve(), SNAPSHOT);
+    assert_string_equal(text_in(SNAPSHOT "/part.bin"), WEIGHTS);
+
+    /* Python may have fetched them without asking for the others. */
+    assert_int_equal(unlink(scratch_path(REPOSITORY ".no_exist/" COMMIT_ONE "/model.safetensors")), 0);
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    assert_ends(resolve(), SNAPSHOT);
 }
 
 TEST(etags_and_commits_cannot_lead_out_of_the_cache) {
@@ -408,6 +421,7 @@ int main(void) {
         CASE(revisions_are_encoded_and_remembered),
         CASE(a_damaged_cache_is_mended_and_a_blob_may_be_a_link),
         CASE(refusals_are_explained),
+        CASE(pytorchs_weights_serve_where_there_are_no_safetensors),
         CASE(etags_and_commits_cannot_lead_out_of_the_cache),
         CASE(the_token_goes_to_the_hub_alone),
         CASE(passing_failures_are_retried),

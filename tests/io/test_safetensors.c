@@ -216,8 +216,8 @@ TEST(a_folder_is_searched_for_its_weights) {
     put_text("f/config.json", "{}");
     const char *folder = scratch_path("f");
     assert_refused(open_path(folder), WK_ERROR_IO, "neither model.safetensors nor");
-    put_text("f/pytorch_model.bin", "");
-    assert_refused(open_path(folder), WK_ERROR_FORMAT, "pytorch_model.bin");
+    put_text("f/tf_model.h5", "");
+    assert_refused(open_path(folder), WK_ERROR_FORMAT, "tf_model.h5");
     put_safetensors("f/adapter_model.safetensors", ONE_F32("adapter"), NULL, 4);
     put_text("f/._adapter_model.safetensors", "");
     assert_true(wk_weights_has(open_path(folder), "adapter"));

@@ -1,0 +1,192 @@
+/* Listing the arrays of a file, and copying out those that cannot be used where they lie. */
+#include "io/stored_array.h"
+#include "base/memory.h"
+#include "io/gzip.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wick/wick.h>
+
+/* A file's tensors may together take this, and DEFLATE_RATIO times its size. Only repeated elements can come to more.
+ */
+#define FREE_BYTES ((uint64_t)1 << 30)
+
+typedef struct stored_array {
+    struct stored_array *next;
+    array_layout layout;
+    uint64_t span;  /* the bytes from the first element through the last */
+    size_t index;   /* among the file's tensors */
+    int64_t axes[]; /* the shape and the strides; after them lie the names */
+} stored_array;
+
+void stored_arrays_free(stored_array *first) {
+    for (stored_array *next; first; first = next) {
+        next = first->next;
+        memory_free(first);
+    }
+}
+
+/* ---- Listing ---- */
+
+/* Sets the tensor's bytes and the array's span, and drops strides that are those of row-major order. False if either
+ * cannot be counted. */
+static bool measure(file_tensor *entry, stored_array *array, int64_t element_bytes) {
+    const int64_t *strides = array->layout.strides;
+    array->layout.strides = NULL;
+    for (size_t i = 0; i < entry->rank; i++)
+        if (entry->shape[i] == 0) return true;
+    int64_t count = 1, span = 1, reach;
+    for (size_t i = entry->rank; i-- > 0;) {
+        int64_t size = entry->shape[i], stride = strides ? strides[i] : count;
+        if (size > 1 && stride != count) array->layout.strides = strides;
+        if (__builtin_mul_overflow(size - 1, stride, &reach) || __builtin_add_overflow(span, reach, &span) ||
+            __builtin_mul_overflow(count, size, &count))
+            return false;
+    }
+    if (__builtin_mul_overflow(count, element_bytes, &count) || __builtin_mul_overflow(span, element_bytes, &span))
+        return false;
+    entry->bytes = (uint64_t)count;
+    array->span = (uint64_t)span;
+    return true;
+}
+
+/* Gives the file a copy of the tensor and its layout. */
+static stored_array *append(array_list *self, const file_tensor *given, const array_layout *layout) {
+    tensor_file *file = self->file;
+    size_t rank = given->rank, name_bytes = strlen(given->name) + 1, dtype_bytes = strlen(given->dtype_name) + 1;
+    if (!memory_reserve(&file->tensors, &self->capacity, file->count + 1, sizeof *file->tensors)) return NULL;
+    stored_array *array = memory_allocate(sizeof *array + 2 * rank * sizeof(int64_t) + name_bytes + dtype_bytes);
+    if (!array) return NULL;
+    *array = (stored_array){file->arrays, *layout, .index = file->count};
+    file->arrays = array;
+    for (size_t i = 0; i < rank; i++) {
+        array->axes[i] = given->shape[i];
+        array->axes[rank + i] = layout->strides && given->shape[i] > 1 ? layout->strides[i] : 0;
+    }
+    if (layout->strides) array->layout.strides = array->axes + rank;
+    char *names = (char *)(array->axes + 2 * rank);
+    file->tensors[file->count++] =
+        (file_tensor){.file = file,
+                      .name = memcpy(names, given->name, name_bytes),
+                      .dtype_name = memcpy(names + name_bytes, given->dtype_name, dtype_bytes),
+                      .shape = array->axes,
+                      .rank = rank,
+                      .dtype = given->dtype};
+    return array;
+}
+
+void *array_list_add(array_list *self, const file_tensor *given, int element_bytes, const array_layout *layout) {
+    const mapped_bytes *file = self->bytes;
+    stored_array *array = append(self, given, layout);
+    if (!array) return fail_out_of_memory();
+    file_tensor *entry = &self->file->tensors[array->index];
+    uint64_t size = layout->holder.size, start = layout->start;
+    if (!element_bytes) entry->bytes = size - start;
+    else if (!measure(entry, array, element_bytes))
+        return fail(WK_ERROR_FORMAT, file->op, "%s is damaged: tensor %s has a shape too large to address", file->path,
+                    entry->name);
+    if (!entry->bytes) return NULL;
+    if (start > size || array->span > size - start)
+        return fail(WK_ERROR_FORMAT, file->op,
+                    "%s is cut short or damaged: tensor %s needs %" PRIu64 " bytes, and has %" PRIu64, file->path,
+                    entry->name, array->span, start > size ? 0 : size - start);
+    self->total += entry->bytes;
+    if (self->total > FREE_BYTES && (self->total - FREE_BYTES) / DEFLATE_RATIO > file->size)
+        return fail(WK_ERROR_LIMIT, file->op,
+                    "%s has only %" PRIu64 " bytes, but up to %s its tensors would take %" PRIu64
+                    "; wick allows 1 GiB and %d times a file's size",
+                    file->path, file->size, entry->name, self->total, DEFLATE_RATIO);
+
+    array->layout.big_endian &= element_bytes > 1;
+    entry->offset = layout->holder.offset + (layout->holder.deflated ? 0 : start);
+    if (array->layout.strides || array->layout.big_endian || layout->negated || layout->holder.deflated ||
+        layout->holder.has_crc)
+        entry->stored = array;
+    return NULL;
+}
+
+static uint64_t start_in_file(const stored_array *self) { return self->layout.holder.offset + self->layout.start; }
+
+static int by_start(const void *first, const void *second) {
+    uint64_t a = start_in_file(*(stored_array *const *)first), b = start_in_file(*(stored_array *const *)second);
+    return (a > b) - (a < b);
+}
+
+/* Tensors that share bytes are all copied, or a write to one would change another unseen. */
+static void *part_overlapping(tensor_file *file) {
+    stored_array **sorted = memory_zeroed(file->count, sizeof *sorted), *furthest = NULL;
+    if (!sorted) return fail_out_of_memory();
+    size_t count = 0;
+    for (stored_array *array = file->arrays; array; array = array->next)
+        if (array->span && !array->layout.holder.deflated) sorted[count++] = array;
+    qsort(sorted, count, sizeof *sorted, by_start);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = start_in_file(sorted[i]), reached = furthest ? start_in_file(furthest) + furthest->span : 0;
+        if (furthest && start < reached) {
+            file->tensors[furthest->index].stored = furthest;
+            file->tensors[sorted[i]->index].stored = sorted[i];
+        }
+        if (start + sorted[i]->span > reached) furthest = sorted[i];
+    }
+    memory_free(sorted);
+    return NULL;
+}
+
+void *array_list_read(tensor_file *self, const open_file *file, bool with_data, void *(*read)(array_list *arrays)) {
+    void *failure = file_map(file, &self->mapping);
+    if (failure) return failure;
+    failure = read(&(array_list){self, &(mapped_bytes){file->path, file->op, self->mapping->data, file->size}});
+    if (!with_data) {
+        object_release(self->mapping);
+        self->mapping = NULL;
+    }
+    return failure ? failure : part_overlapping(self);
+}
+
+/* ---- Loading ---- */
+
+bool stored_arrays_are_one(const file_tensor *a, const file_tensor *b) {
+    const array_layout *x = &a->stored->layout, *y = &b->stored->layout;
+    return a->file == b->file && a->rank == b->rank && x->holder.offset == y->holder.offset && x->start == y->start &&
+           x->negated == y->negated && !x->strides == !y->strides &&
+           memcmp(a->shape, b->shape, (x->strides ? 2 : 1) * a->rank * sizeof *a->shape) == 0;
+}
+
+void swap_bytes(void *data, size_t bytes, size_t element_bytes) {
+    for (char *element = data; element_bytes > 1 && element < (char *)data + bytes; element += element_bytes) {
+        for (size_t i = 0; i < element_bytes / 2; i++) {
+            char byte = element[i];
+            element[i] = element[element_bytes - 1 - i];
+            element[element_bytes - 1 - i] = byte;
+        }
+    }
+}
+
+/* The array's whole span, in this shape. */
+static wk_tensor *unpack(const file_tensor *self, wk_dims shape, const char *op) {
+    const stored_array *array = self->stored;
+    const file_mapping *mapping = self->file->mapping;
+    wk_tensor *t = wk_empty(shape, self->dtype, NULL);
+    if (is_failure(t)) return t;
+    char *data = view_data(view_of(t));
+    void *failure = zip_extract(&(mapped_bytes){self->file->path, op, mapping->data, mapping->size},
+                                &array->layout.holder, array->layout.start, data, array->span, true);
+    if (failure) return failure;
+    if (array->layout.big_endian) swap_bytes(data, (size_t)array->span, (size_t)dtype_size(self->dtype));
+    return t;
+}
+
+wk_tensor *stored_array_load(const file_tensor *self, const char *op) {
+    const array_layout *layout = &self->stored->layout;
+    wk_dims shape = file_tensor_shape(self);
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *t =
+        unpack(self, layout->strides ? WK_DIMS((int64_t)self->stored->span / dtype_size(self->dtype)) : shape, op);
+    if (layout->strides && !is_failure(t)) {
+        view strided = *view_of(t);
+        view_set_contiguous(&strided, &shape);
+        memcpy(strided.strides, layout->strides, self->rank * sizeof *strided.strides);
+        t = wk_contiguous(handle_new(tensor_new(&strided)));
+    }
+    return wk_scope_return(scope, layout->negated ? wk_neg(t) : t);
+}
