@@ -87,6 +87,7 @@ static cached_block *take(cached_block *block) {
 
 static void shrink_to(size_t bytes) {
     while (cache.cached > bytes) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): take has unlinked the block that the last turn freed */
         cached_block *oldest = take((cached_block *)cache.all.newer);
         block_to_system(oldest, oldest->bytes);
     }
@@ -161,10 +162,12 @@ void block_trim(void) {
 
 size_t block_trim_idle(void) {
     lock_take(LOCK_BLOCKS);
-    size_t before = cache.cached;
-    while (cache.cached && ((cached_block *)cache.all.newer)->round != cache.round) shrink_to(cache.cached - 1);
+    size_t idle = 0;
+    for (ring_link *at = cache.all.newer; idle < cache.cached && ((cached_block *)at)->round != cache.round;
+         at = at->newer)
+        idle += ((cached_block *)at)->bytes;
+    shrink_to(cache.cached - idle);
     cache.round++;
-    size_t freed = before - cache.cached;
     lock_give(LOCK_BLOCKS);
-    return freed;
+    return idle;
 }
