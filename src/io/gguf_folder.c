@@ -86,6 +86,8 @@ static void put_parts(const gguf_translation *self, int64_t layers) {
             refuse(self, "general.architecture", "the file has the tensor %.100s, %s", each->name,
                    strncmp(each->name, "rope_", 5) == 0 ? "and a scaled rotary embedding is not supported"
                                                         : "for which wick's Llama has no use");
+        if (each->dtype && !dtype_is_float(dtype_decoded(each->dtype)))
+            refuse(self, "general.architecture", "its tensor %.100s holds integers", each->name);
         tied &= strcmp(each->name, LLAMA_HEAD) != 0;
         if (path_ends_with(each->name, ".bias"))
             *(strstr(each->name, ".attn_") ? &attention_bias : &feed_forward_bias) = true;

@@ -65,8 +65,13 @@ static void *quantize(wk_weights *weights, const wk_config *config, wk_dtype dty
         return fail(WK_ERROR_ARGUMENT, OP,
                     "gpt2 cannot be quantized: its matrices are stored transposed, across the blocks");
     wk_error *error = wk_weights_quantize(weights, "*", dtype);
-    for (size_t i = 0; !error && i < COUNT_OF(heads); i++)
-        if (wk_weights_has(weights, heads[i])) return wk_weights_quantize(weights, heads[i], WK_Q8_0);
+    for (size_t i = 0; !error && i < COUNT_OF(heads); i++) {
+        if (!wk_weights_has(weights, heads[i])) continue;
+        wk_weight_info info = {.size = sizeof info};
+        if ((error = wk_weights_info(weights, heads[i], &info))) break;
+        if (dtype_is_block(info.dtype)) log_warning("the weights that are quantized in %s stay as they are", info.file);
+        return wk_weights_quantize(weights, heads[i], WK_Q8_0);
+    }
     return error;
 }
 

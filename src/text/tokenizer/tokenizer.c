@@ -50,14 +50,14 @@ static void load_parts(tokenizer_parts *self, loading *load, const json *root) {
 }
 
 /* Frees the document. */
-static wk_tokenizer *tokenizer_from(json_document *document, const char *name, const char *op) {
+static wk_tokenizer *tokenizer_from(json_document *document, const char *name, const char *where, const char *op) {
     tokenizer_parts *self = object_new(&tokenizer_class);
     loading load = {0};
     if (self) load_parts(self, &load, document->root);
     json_free(document);
     if (!load.failure) return handle_new(self);
     object_release(self);
-    void *failure = fail_within(load.failure, op, "%s", name);
+    void *failure = fail_within(load.failure, op, "%s%s", name, where);
     wk_release(load.failure);
     return failure;
 }
@@ -75,12 +75,14 @@ wk_tokenizer *wk_tokenizer_open(const char *path) {
     if (failure) return failure;
     char *file = file_is_folder(path) ? path_join(path, "tokenizer.json") : memory_copy_text(path, strlen(path));
     if (!file) return fail_out_of_memory();
+    static const char keys[] = ", in " GGUF_TOKENIZER("tokens") " or " GGUF_TOKENIZER("merges");
+    bool in_gguf = is_gguf(file);
     json_document document;
-    failure = is_gguf(file) ? gguf_folder_document(file, "tokenizer.json", &document, op)
-                            : json_read_file(&document, file, op);
+    failure =
+        in_gguf ? gguf_folder_document(file, "tokenizer.json", &document, op) : json_read_file(&document, file, op);
     if (!failure && !document.root)
         failure = fail(WK_ERROR_FORMAT, op, "%s has no tokenizer: its " GGUF_TOKENIZER("model") " names none", file);
-    wk_tokenizer *result = failure ? failure : tokenizer_from(&document, file, op);
+    wk_tokenizer *result = failure ? failure : tokenizer_from(&document, file, in_gguf ? keys : "", op);
     memory_free(file);
     return result;
 }
@@ -90,7 +92,7 @@ wk_tokenizer *wk_tokenizer_parse(const char *text, size_t length) {
     json_document document;
     void *failure = check_source(text, "text", op);
     if (!failure) failure = json_parse(&document, text, length, name, op);
-    return failure ? failure : tokenizer_from(&document, name, op);
+    return failure ? failure : tokenizer_from(&document, name, "", op);
 }
 
 bool tokenizer_spelling(const tokenizer_parts *self, int64_t id, span *spelling) {
