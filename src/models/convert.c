@@ -92,7 +92,7 @@ static void *convert(const char *source, const char *out, const wk_convert_optio
     if (!crosses) return convert_tensors(weights, request);
     failure = convert_model(source, NULL, request);
     if (wk_error_kind_of(failure) != WK_ERROR_FORMAT) return failure;
-    return fail_within(failure, OP, "%s cannot be written as a model, but its tensors only may be", source);
+    return fail_within(failure, OP, "%s fails as a model (the option tensors-only takes it as a plain file)", source);
 }
 
 wk_error *wk_convert(const char *source, const char *out, const wk_convert_options *options) {
