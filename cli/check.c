@@ -186,7 +186,7 @@ int verb_check(int count, char **arguments) {
     if (json) print_json(&self);
     else print_text(&self);
     if (self.example)
-        complain("the weights do not fit config.json: %zu missing, misshapen or unsupported, such as %s", self.faults,
+        complain("the weights do not fit the model: %zu missing, misshapen or unsupported, such as %s", self.faults,
                  self.example->name);
     free(self.weights.items);
     return self.faults ? STATUS_FAILED : STATUS_OK;
