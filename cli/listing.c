@@ -26,7 +26,7 @@ wk_error *list_weights(const wk_weights *weights, listing *self) {
             return error;
         }
         self->bytes += item->info.bytes;
-        self->parameters += stored_elements(&item->info);
+        if (!*item->info.tied_to) self->parameters += stored_elements(&item->info);
     }
     return NULL;
 }

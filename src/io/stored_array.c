@@ -14,16 +14,22 @@
 typedef struct stored_array {
     struct stored_array *next;
     array_layout layout;
-    uint64_t span;  /* the bytes from the first element through the last */
-    size_t index;   /* among the file's tensors */
-    int64_t axes[]; /* the shape and the strides; after them lie the names */
+    file_mapping *source; /* the file again, where no write to a mapped tensor shows; NULL unless the array is copied */
+    uint64_t span;        /* the bytes from the first element through the last */
+    size_t index;         /* among the file's tensors */
+    int64_t axes[];       /* the shape and the strides; after them lie the names */
 } stored_array;
 
 void stored_arrays_free(stored_array *first) {
     for (stored_array *next; first; first = next) {
         next = first->next;
+        object_release(first->source);
         memory_free(first);
     }
+}
+
+static bool lies_plainly(const array_layout *self) {
+    return !self->strides && !self->big_endian && !self->negated && !self->holder.deflated;
 }
 
 /* ---- Listing ---- */
@@ -99,36 +105,43 @@ void *array_list_add(array_list *self, const file_tensor *given, int element_byt
 
     array->layout.big_endian &= element_bytes > 1;
     entry->offset = layout->holder.offset + (layout->holder.deflated ? 0 : start);
-    if (array->layout.strides || array->layout.big_endian || layout->negated || layout->holder.deflated ||
-        layout->holder.has_crc)
-        entry->stored = array;
+    if (!lies_plainly(&array->layout) || layout->holder.has_crc) entry->stored = array;
     return NULL;
 }
 
-static uint64_t start_in_file(const stored_array *self) { return self->layout.holder.offset + self->layout.start; }
-
-static int by_start(const void *first, const void *second) {
-    uint64_t a = start_in_file(*(stored_array *const *)first), b = start_in_file(*(stored_array *const *)second);
-    return (a > b) - (a < b);
+static int by_position(const void *first, const void *second) {
+    const stored_array *a = *(stored_array *const *)first, *b = *(stored_array *const *)second;
+    uint64_t x = a->layout.holder.offset + a->layout.start, y = b->layout.holder.offset + b->layout.start;
+    return x != y ? (x > y) - (x < y) : (a->index > b->index) - (a->index < b->index);
 }
 
-/* Tensors that share bytes are all copied, or a write to one would change another unseen. */
+/* Of tensors that share bytes only the first stays mapped, or a write to one would change another unseen. */
 static void *part_overlapping(tensor_file *file) {
-    stored_array **sorted = memory_zeroed(file->count, sizeof *sorted), *furthest = NULL;
+    stored_array **sorted = memory_zeroed(file->count, sizeof *sorted);
     if (!sorted) return fail_out_of_memory();
     size_t count = 0;
     for (stored_array *array = file->arrays; array; array = array->next)
-        if (array->span && !array->layout.holder.deflated) sorted[count++] = array;
-    qsort(sorted, count, sizeof *sorted, by_start);
+        if (array->span && !file->tensors[array->index].stored) sorted[count++] = array;
+    qsort(sorted, count, sizeof *sorted, by_position);
+    uint64_t reached = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t start = start_in_file(sorted[i]), reached = furthest ? start_in_file(furthest) + furthest->span : 0;
-        if (furthest && start < reached) {
-            file->tensors[furthest->index].stored = furthest;
-            file->tensors[sorted[i]->index].stored = sorted[i];
-        }
-        if (start + sorted[i]->span > reached) furthest = sorted[i];
+        file_tensor *entry = &file->tensors[sorted[i]->index];
+        if (entry->offset < reached) entry->stored = sorted[i];
+        else reached = entry->offset + entry->bytes;
     }
     memory_free(sorted);
+    return NULL;
+}
+
+static void *map_for_copies(tensor_file *self, const open_file *file) {
+    file_mapping *source = NULL;
+    for (stored_array *array = self->arrays; array; array = array->next) {
+        if (!self->tensors[array->index].stored) continue;
+        void *failure = source ? NULL : file_map(file, &source);
+        if (failure) return failure;
+        array->source = object_retain(source);
+    }
+    object_release(source);
     return NULL;
 }
 
@@ -136,20 +149,18 @@ void *array_list_read(tensor_file *self, const open_file *file, bool with_data, 
     void *failure = file_map(file, &self->mapping);
     if (failure) return failure;
     failure = read(&(array_list){self, &(mapped_bytes){file->path, file->op, self->mapping->data, file->size}});
-    if (!with_data) {
-        object_release(self->mapping);
-        self->mapping = NULL;
-    }
-    return failure ? failure : part_overlapping(self);
+    if (failure || (failure = part_overlapping(self))) return failure;
+    if (with_data) return map_for_copies(self, file);
+    object_release(self->mapping);
+    self->mapping = NULL;
+    return NULL;
 }
 
 /* ---- Loading ---- */
 
 bool stored_arrays_are_one(const file_tensor *a, const file_tensor *b) {
-    const array_layout *x = &a->stored->layout, *y = &b->stored->layout;
-    return a->file == b->file && a->rank == b->rank && x->holder.offset == y->holder.offset && x->start == y->start &&
-           x->negated == y->negated && !x->strides == !y->strides &&
-           memcmp(a->shape, b->shape, (x->strides ? 2 : 1) * a->rank * sizeof *a->shape) == 0;
+    return a->file == b->file && a->offset == b->offset && (!a->stored || lies_plainly(&a->stored->layout)) &&
+           (!b->stored || lies_plainly(&b->stored->layout));
 }
 
 void swap_bytes(void *data, size_t bytes, size_t element_bytes) {
@@ -165,7 +176,7 @@ void swap_bytes(void *data, size_t bytes, size_t element_bytes) {
 /* The array's whole span, in this shape. */
 static wk_tensor *unpack(const file_tensor *self, wk_dims shape, const char *op) {
     const stored_array *array = self->stored;
-    const file_mapping *mapping = self->file->mapping;
+    const file_mapping *mapping = array->source;
     wk_tensor *t = wk_empty(shape, self->dtype, NULL);
     if (is_failure(t)) return t;
     char *data = view_data(view_of(t));

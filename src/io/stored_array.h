@@ -31,9 +31,11 @@ void *array_list_read(tensor_file *self, const open_file *file, bool with_data, 
 
 void stored_arrays_free(struct stored_array *first);
 
-/* These take tensors that are `stored`, and that pass file_tensor_check. */
+/* Whether two tensors of one dtype and shape are plainly the same bytes of one file. */
 bool stored_arrays_are_one(const file_tensor *a, const file_tensor *b);
-wk_tensor *stored_array_load(const file_tensor *self, const char *op); /* a new contiguous tensor on the CPU */
+
+/* A new contiguous tensor on the CPU, for one that is `stored`, is mapped, and passes file_tensor_check. */
+wk_tensor *stored_array_load(const file_tensor *self, const char *op);
 
 /* Reverses the bytes of each element. */
 void swap_bytes(void *data, size_t bytes, size_t element_bytes);

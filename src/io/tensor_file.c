@@ -86,8 +86,7 @@ bool file_tensors_equal(const file_tensor *a, const file_tensor *b) {
     wk_dims a_shape = file_tensor_shape(a), b_shape = file_tensor_shape(b);
     if (!a->dtype || a->dtype != b->dtype || a_shape.count < 0 || !dims_equal(&a_shape, &b_shape)) return false;
     if (!a->file->mapping || !b->file->mapping || !a->bytes) return true;
-    if (a->stored || b->stored)
-        return (a->stored && b->stored && stored_arrays_are_one(a, b)) || equal_once_loaded(a, b);
+    if (a->stored || b->stored) return stored_arrays_are_one(a, b) || equal_once_loaded(a, b);
     return memcmp(file_tensor_data(a), file_tensor_data(b), (size_t)a->bytes) == 0;
 }
 

@@ -63,8 +63,7 @@ void *format_write(const write_request *request) {
     const tensor_format *format = format_by_ending(request->path);
     if (format && !format->write)
         return fail(WK_ERROR_ARGUMENT, request->op,
-                    "cannot write %s: wick only reads that format; write .safetensors, which PyTorch loads too",
-                    request->path);
+                    "cannot write %s: wick only reads that format; write .safetensors instead", request->path);
     void *failure = choose_dtypes(request);
     return failure ? failure : (format ? format : &safetensors_format)->write(request);
 }

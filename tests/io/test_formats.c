@@ -81,6 +81,7 @@ TEST(a_plain_tensor_is_mapped_and_shared_ones_are_apart_until_tied) {
     wk_weights *weights = wk_weights_sub(open_path(FIXTURE("zipped.pt")), "model");
     size_t before = wk_memory_in_use(NULL);
     assert_ok(get(weights, "own"));
+    assert_ok(get(weights, "a"));
     assert_int_equal(wk_memory_in_use(NULL), before);
     assert_ok(wk_fill_(get(weights, "a"), wk_float(9)));
     assert_values(get(weights, "b"), 0, 1, 2, 3, 4, 5);

@@ -307,6 +307,6 @@ def test_a_model_folder_with_pytorchs_weights(tmp_path, shards):
     ours, plain = wick("run", folder, *arguments), wick("run", MODELS / "llama", *arguments)
     assert "warning" not in ours.stderr
     assert json.loads(ours.stdout)["output_ids"] == json.loads(plain.stdout)["output_ids"]
-    output("check", folder)
+    assert json.loads(output("check", folder, "--json")) == json.loads(output("check", MODELS / "llama", "--json"))
     output("convert", folder, "--out", tmp_path / "again")
     assert_same(load_file(tmp_path / "again/model.safetensors"), load_file(MODELS / "llama/model.safetensors"))
