@@ -24,10 +24,12 @@ enum {
 };
 
 /* Fetches the next panel's source from memory behind the arithmetic: `pace` bytes at each step, since a burst would
- * stall it. */
+ * stall it, and from `first_row` on, since the rows of `a` would push an earlier one out of the cache again. */
 typedef struct {
     memory_runs runs;
-    int64_t pace, steps_per_run;
+    int64_t pace, steps_per_run, first_row;
+    const char *wanted; /* in a run that has `steps_left` */
+    int64_t steps_left;
 } prefetcher;
 
 static inline prefetcher start_prefetching(const panel_product *p) {
@@ -35,7 +37,27 @@ static inline prefetcher start_prefetching(const panel_product *p) {
     int64_t bytes = p->prefetch.count * p->prefetch.bytes, steps = p->steps * divide_up(p->rows, TILE_ROWS);
     int64_t pace = CACHE_LINE;
     while (pace > CACHE_LINE / 4 && pace * steps > 3 * bytes) pace /= 2;
-    return (prefetcher){p->prefetch, pace, divide_up(p->prefetch.bytes, pace)};
+    int64_t steps_per_run = divide_up(p->prefetch.bytes, pace) + 1; /* a run need not start at a line */
+    int64_t tiles = divide_up(p->prefetch.count * steps_per_run, p->steps) + 1;
+    return (prefetcher){p->prefetch, pace, steps_per_run, p->rows - tiles * TILE_ROWS};
+}
+
+/* How many of `steps` to take with the pace that this sets. With nothing to fetch that is 0, so one line is asked for
+ * again and again, which costs nothing. */
+static inline int64_t next_stretch(prefetcher *ahead, int64_t row, int64_t steps, const char **wanted, int64_t *pace) {
+    *pace = 0;
+    if (ahead->steps_left == 0) {
+        if (ahead->runs.count == 0 || row < ahead->first_row) return steps;
+        ahead->wanted = ahead->runs.first;
+        ahead->steps_left = ahead->steps_per_run;
+        if (--ahead->runs.count > 0) ahead->runs.first += ahead->runs.pitch;
+    }
+    steps = smaller(steps, ahead->steps_left);
+    *wanted = ahead->wanted;
+    *pace = ahead->pace;
+    ahead->wanted += steps * ahead->pace;
+    ahead->steps_left -= steps;
+    return steps;
 }
 
 /* Adds the addend to one row of a tile and stores it. Only the last vector can be partial. */
@@ -68,22 +90,14 @@ TILE_TARGET SPECIALIZED void multiply_step(words sums[TILE_ROWS][TILE_VECTORS], 
 TILE_TARGET SPECIALIZED void multiply_tile(const panel_product *p, prefetcher *ahead, int64_t first_row, int rows,
                                            int vectors) {
     const char *a = (const char *)p->a + first_row * p->a_row_stride, *b = p->b, *addend = p->addend, *wanted = b;
-    int64_t addend_stride = p->addend_stride, left = p->steps, run_left = 0, pace = 0;
+    int64_t addend_stride = p->addend_stride, left = p->steps;
     int64_t last_bytes = p->columns * (int64_t)sizeof(word) - (vectors - 1) * VECTOR_BYTES;
     do {
         words sums[TILE_ROWS][TILE_VECTORS];
         UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (words){0}; }
         for (int64_t chain = smaller(left, CHAIN_STEPS); chain > 0;) {
-            if (run_left == 0) {
-                /* With no run left, one line is asked for again and again, which costs nothing. */
-                run_left = left, pace = 0, wanted = b;
-                if (ahead->runs.count > 0) {
-                    run_left = ahead->steps_per_run, pace = ahead->pace, wanted = ahead->runs.first;
-                    if (--ahead->runs.count > 0) ahead->runs.first += ahead->runs.pitch;
-                }
-            }
-            int64_t steps = smaller(chain, run_left);
-            chain -= steps, run_left -= steps, left -= steps;
+            int64_t pace, steps = next_stretch(ahead, first_row, chain, &wanted, &pace);
+            chain -= steps, left -= steps;
             for (; steps > 0; steps--, a += p->a_step_stride, b += p->b_stride, wanted += pace) {
                 __builtin_prefetch(wanted, 0, 2);
                 multiply_step(sums, a, p->a_row_stride, b, rows, vectors);
