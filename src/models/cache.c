@@ -1,4 +1,5 @@
 /* The cache of attention keys and values. Each layer has its own buffers, which grow by copying. */
+#include "models/cache.h"
 #include "base/failure.h"
 #include "base/integers.h"
 #include "base/memory.h"
@@ -17,6 +18,7 @@ typedef struct {
     object base;
     cached_layer *layers;
     size_t count, capacity;
+    int64_t expected; /* positions */
 } cache_object;
 
 static void destroy_cache(void *cache) {
@@ -36,6 +38,10 @@ int64_t wk_cache_length(const wk_cache *cache) {
     if (!handle_is(cache, &cache_class)) return 0;
     const cache_object *self = handle_object(cache);
     return self->count ? self->layers[0].length : 0;
+}
+
+void cache_expect(wk_cache *cache, int64_t positions) {
+    if (handle_is(cache, &cache_class)) ((cache_object *)handle_object(cache))->expected = positions;
 }
 
 wk_error *wk_cache_truncate(wk_cache *cache, int64_t length) {
@@ -78,7 +84,7 @@ static void *check_fit(wk_tensor **held, int64_t length, const wk_tensor *added,
 
 /* Writes `added` after the first `length` positions of `*held`, which it replaces if it is too small, and gives a view
  * of them all. Those first positions stay as they are whatever fails. */
-static wk_tensor *append(wk_tensor **held, int64_t length, const wk_tensor *added, const char *name) {
+static wk_tensor *append(wk_tensor **held, int64_t length, int64_t expected, const wk_tensor *added, const char *name) {
     void *failure = check_fit(held, length, added, name);
     if (failure) return failure;
     int64_t count = wk_size(added, POSITION_AXIS);
@@ -86,8 +92,9 @@ static wk_tensor *append(wk_tensor **held, int64_t length, const wk_tensor *adde
     if (!*held || count > wk_size(*held, POSITION_AXIS) - length) {
         if (count > INT32_MAX - length) return fail(WK_ERROR_LIMIT, "cache_update", "more than 2^31 positions");
         /* Half as much again keeps the copying linear. Room that is never written takes no resident memory. */
+        int64_t wanted = larger(length + count, expected);
         wk_dims shape = wk_shape_of(added);
-        shape.at[POSITION_AXIS] = round_up(length + count + (length + count) / 2, GROWTH_STEP);
+        shape.at[POSITION_AXIS] = round_up(wanted + wanted / 2, GROWTH_STEP);
         wk_tensor *grown = wk_empty(shape, wk_dtype_of(added), wk_device_of(added));
         if (is_failure(grown)) return grown;
         if (length > 0 &&
@@ -130,11 +137,12 @@ wk_key_value wk_cache_update(wk_cache *cache, int64_t layer, const wk_tensor *ke
     wk_set_grad_enabled(false);
     void *failure = check_update(cache, layer, key, value);
     if (failure) return both_failed(scope, failure);
-    cached_layer *held = layer_of(handle_object(cache), (size_t)layer);
+    cache_object *self = handle_object(cache);
+    cached_layer *held = layer_of(self, (size_t)layer);
     if (!held) return both_failed(scope, fail_out_of_memory());
-    wk_tensor *keys = append(&held->key, held->length, key, "key");
+    wk_tensor *keys = append(&held->key, held->length, self->expected, key, "key");
     if (wk_failed(keys)) return both_failed(scope, keys);
-    wk_tensor *values = append(&held->value, held->length, value, "value");
+    wk_tensor *values = append(&held->value, held->length, self->expected, value, "value");
     if (wk_failed(values)) return both_failed(scope, values);
 
     /* A scope returns one handle, so the other is carried out by keeping it. */

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "models/cache.h"
 #include "models/model.h"
 #include <inttypes.h>
 #include <time.h>
@@ -120,6 +121,7 @@ static void *take_cache(generation_object *self, const wk_cache *cache) {
                     "; truncate it to what the two share",
                     wk_cache_length(cache), self->prompt_count);
     self->cache = parts_hold(&self->held, cache ? wk_ref(cache) : wk_cache_new());
+    cache_expect(self->cache, self->prompt_count);
     /* The last token of the prompt is always computed, for its logits. */
     return self->held.failure ? self->held.failure : wk_cache_truncate(self->cache, self->prompt_count - 1);
 }
