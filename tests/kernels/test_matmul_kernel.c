@@ -63,7 +63,7 @@ static void check_sizes(int64_t m, int64_t n, int64_t k, dtypes d, layout a_layo
 static int64_t pick(uint64_t *seed, const int64_t *choices, size_t count) { return choices[next_random(seed) % count]; }
 
 TEST(every_dtype_and_layout_around_the_tile_sizes) {
-    static const int64_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 18, 19, 22, 23, 33};
+    static const int64_t rows[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16, 17, 18, 19, 20, 21, 22, 23, 25, 26, 33};
     static const int64_t lengths[] = {1, 2, 3, 4, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 48, 63, 64, 65, 80};
     uint64_t seed = 1;
     for (size_t d = 0; d < COUNT_OF(float_dtypes); d++)
@@ -77,7 +77,7 @@ TEST(every_dtype_and_layout_around_the_tile_sizes) {
 
 /* A sum past 256 that was rounded to bf16 between two stretches of the depth would not be exact. */
 TEST(many_blocks_on_each_axis) {
-    static const int64_t sizes[][3] = {{271, 70, 20}, {19, 1100, 33}, {17, 18, 769}, {70, 17, 1601}, {1, 2100, 70},
+    static const int64_t sizes[][3] = {{271, 70, 20}, {27, 1100, 33}, {25, 26, 769}, {70, 17, 1601}, {1, 2100, 70},
                                        {3, 150, 700}, {2, 19, 4200},  {300, 1, 130}, {200, 3, 97},   {1, 1, 9000}};
     int turn = 0;
     for (size_t s = 0; s < COUNT_OF(sizes); s++)
@@ -90,7 +90,7 @@ TEST(many_blocks_on_each_axis) {
 TEST(fractions_lose_no_more_than_f32_sums_do) {
     for (size_t d = 0; d < COUNT_OF(float_dtypes); d++)
         for (int i = 0; i < 4; i++) {
-            view a = random_array(WK_DIMS(i < 2 ? 2 : 20, 900), float_dtypes[d].a, LAYOUT_ROWS, -0.5, 1);
+            view a = random_array(WK_DIMS(i < 2 ? 2 : 30, 900), float_dtypes[d].a, LAYOUT_ROWS, -0.5, 1);
             view b = random_array(WK_DIMS(900, 70), float_dtypes[d].b, i % 2, -0.5, 1);
             check_product(&a, &b, NULL, float_dtypes[d].out, false);
         }
@@ -99,7 +99,7 @@ TEST(fractions_lose_no_more_than_f32_sums_do) {
 TEST(a_long_sum_keeps_its_small_terms) {
     enum { DEPTH = 1 << 20 };
     for (int i = 0; i < 3; i++) {
-        int64_t m = i == 2 ? 17 : 1;
+        int64_t m = i == 2 ? 25 : 1;
         view a = broadcast(random_array(WK_DIMS(1, 1), WK_F32, LAYOUT_ROWS, 0.1, 0.1), WK_DIMS(m, DEPTH));
         view b = broadcast(random_array(i == 1 ? WK_DIMS(DEPTH, 1) : WK_DIMS(1, 17), WK_F32, LAYOUT_ROWS, 1, 1),
                            WK_DIMS(DEPTH, 17));
@@ -130,7 +130,7 @@ TEST(batches_broadcast_by_stride_zero) {
 TEST(operands_may_repeat_one_row_or_column) {
     for (int d = 0; d < COMMON_DTYPES; d++)
         for (int i = 0; i < 18; i++) {
-            int64_t m = i < 9 ? 2 : 20;
+            int64_t m = i < 9 ? 2 : 30;
             wk_dims a_shapes[] = {WK_DIMS(1, 32), WK_DIMS(m, 1), WK_DIMS(1, 1)};
             wk_dims b_shapes[] = {WK_DIMS(1, 48), WK_DIMS(32, 1), WK_DIMS(1, 1)};
             view a = broadcast(whole_array(a_shapes[i % 3], float_dtypes[d].a, LAYOUT_ROWS), WK_DIMS(m, 32));
@@ -148,7 +148,7 @@ TEST(an_empty_sum_gives_the_bias_or_zeros) {
 TEST(nan_and_infinity_reach_only_their_own_row_and_column) {
     for (int d = 0; d < COMMON_DTYPES; d++)
         for (int i = 0; i < 8; i++) {
-            view a = whole_array(WK_DIMS(i < 4 ? 3 : 19, 35), float_dtypes[d].a, i % 2);
+            view a = whole_array(WK_DIMS(i < 4 ? 3 : 27, 35), float_dtypes[d].a, i % 2);
             view b = whole_array(WK_DIMS(35, 21), float_dtypes[d].b, i / 2 % 2);
             set_element(&a, 35, NAN);
             set_element(&a, 3 * 35 - 1, -INFINITY);
@@ -221,7 +221,7 @@ TEST(integers_wrap_and_bools_are_an_or_of_ands) {
 }
 
 TEST(a_failed_allocation_is_reported) {
-    for (int64_t m = 2; m <= 20; m += 18) {
+    for (int64_t m = 2; m <= 30; m += 28) {
         view a = whole_array(WK_DIMS(m, 3000), WK_BF16, LAYOUT_ROWS), b = whole_array(WK_DIMS(3000, 40), WK_BF16, 1);
         view out = new_array(WK_DIMS(m, 40), WK_BF16, LAYOUT_ROWS);
         check_allocation_failures(run, &(matmul_job){&out, &a, &b});

@@ -7,7 +7,8 @@
 #include <wick/modes.h>
 
 enum {
-    STREAMED_ROWS = 16,   /* with more, packing pays */
+    STREAMED_ROWS = 20,   /* with more, packing pays */
+    FEW_ROWS = 16,        /* the same where the packed kernel is twice as fast, or would run along the longer side */
     STREAMED_LENGTH = 16, /* the least length of b's contiguous runs */
     CYCLES_PER_TASK = 8192,
 };
@@ -58,7 +59,7 @@ static void compute_blocks(void *context, int64_t task, void *scratch) {
 
 bool should_stream(const product *p) {
     int64_t run = p->b.row_stride == 1 ? p->b.rows : p->b.columns;
-    return p->a.rows <= STREAMED_ROWS && can_stream(&p->b) && run >= STREAMED_LENGTH;
+    return p->a.rows <= (multiplies_bf16(p) ? FEW_ROWS : STREAMED_ROWS) && can_stream(&p->b) && run >= STREAMED_LENGTH;
 }
 
 static product transposed(const product *p) {
@@ -67,7 +68,7 @@ static product transposed(const product *p) {
 }
 
 bool should_transpose(const product *p) {
-    if (p->out.columns >= p->out.rows) return false;
+    if (p->out.columns >= p->out.rows || p->out.columns > FEW_ROWS) return false;
     product other = transposed(p);
     return should_stream(&other);
 }

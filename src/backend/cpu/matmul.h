@@ -25,6 +25,9 @@ struct product_method {
     size_t a_offset, sums_offset; /* in the scratch space */
 };
 
+/* Whether the packed method has an instruction for these operands as they are. */
+bool multiplies_bf16(const product *p);
+
 /* Whether a product is better streamed than packed; and whether its transpose is, which has fewer rows. */
 bool should_stream(const product *p);
 bool should_transpose(const product *p);

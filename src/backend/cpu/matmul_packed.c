@@ -125,11 +125,15 @@ static void compute_block(const product_method *self, const product *block, void
     if (block->out.dtype != dtype) matrix_convert(&block->out, &sums);
 }
 
+bool multiplies_bf16(const product *p) {
+    return p->a.dtype == WK_BF16 && p->b.dtype == WK_BF16 && cpu_has(EXTENSION_AVX512_BF16);
+}
+
 static const product_kernel *kernel_for(const product *p) {
     if (!dtype_is_float(p->out.dtype)) return ISA_PICK(product_integer);
     if (p->out.dtype == WK_F64) return ISA_PICK(product_f64);
 #ifdef WICK_X86_KERNELS
-    if (p->a.dtype == WK_BF16 && p->b.dtype == WK_BF16 && cpu_has(EXTENSION_AVX512_BF16)) return &product_bf16_avx512;
+    if (multiplies_bf16(p)) return &product_bf16_avx512;
 #endif
     return ISA_PICK(product_f32);
 }

@@ -4,6 +4,7 @@
 
 #ifdef __AVX512F__
 #define TILE_TARGET __attribute__((target("avx512bf16")))
+#define CHAIN_STEPS 512 /* the operands have 16 bits fewer than the sums */
 
 typedef int32_t word;
 typedef vector words;
@@ -22,10 +23,22 @@ static inline vector_bits load_high_halves(const uint16_t *row, int64_t stride, 
     return lanes;
 }
 
+/* Two whole vectors of pairs, from two rows with a column stride of 1. */
+static inline void interleave(float *to, const uint16_t *even, const uint16_t *odd) {
+    const __m512i quarters = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7); /* unpacking works within each 128 bits */
+    __m512i a = _mm512_permutexvar_epi64(quarters, _mm512_loadu_si512(even));
+    __m512i b = _mm512_permutexvar_epi64(quarters, _mm512_loadu_si512(odd));
+    _mm512_storeu_si512(to, _mm512_unpacklo_epi16(a, b));
+    _mm512_storeu_si512(to + LANES, _mm512_unpackhi_epi16(a, b));
+}
+
 static void pack_by_interleaving(float *to, int64_t stride, matrix from) {
     for (int64_t i = 0; i < from.rows; i += 2) {
-        for (int64_t j = 0; j < from.columns; j += LANES) {
-            const uint16_t *even = (const uint16_t *)from.data + i * from.row_stride + j * from.column_stride;
+        const uint16_t *row = (const uint16_t *)from.data + i * from.row_stride;
+        int64_t j = 0, whole = from.column_stride == 1 && i + 1 < from.rows ? from.columns - 2 * LANES : -1;
+        for (; j <= whole; j += 2 * LANES) interleave(to + i / 2 * stride + j, row + j, row + from.row_stride + j);
+        for (; j < from.columns; j += LANES) {
+            const uint16_t *even = row + j * from.column_stride;
             vector_bits pairs = load_high_halves(even, from.column_stride, from.columns - j) >> 16;
             if (i + 1 < from.rows)
                 pairs |= load_high_halves(even + from.row_stride, from.column_stride, from.columns - j);

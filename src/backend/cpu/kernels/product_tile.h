@@ -3,6 +3,7 @@
  *   word, words                  an operand's element, and a vector of sums
  *   multiply_add(a, b, sums)     sums + a * b, for a word `a` and a vector `b`
  *   TILE_TARGET                  (optional) the attribute that multiply_add needs
+ *   CHAIN_STEPS                  (optional) see below
  *
  * A tile of the result stays in registers while the whole depth passes: each step loads one row of b's panel and
  * multiplies it by one element from each of the tile's rows of a. So `a` needs no packing, and may have any strides. */
@@ -14,13 +15,16 @@
 #define TILE_TARGET
 #endif
 
+/* Steps that are summed in one chain. Each rounds at the size of the sum so far, so a long chain loses digits. */
+#ifndef CHAIN_STEPS
+#define CHAIN_STEPS 128
+#endif
+
 enum {
     WORD_LANES = VECTOR_BYTES / sizeof(word),
     TILE_ROWS = 6,
     TILE_VECTORS = VECTOR_REGISTERS / 8,
     PANEL_COLUMNS = TILE_VECTORS * WORD_LANES,
-    /* Steps that are summed in one chain. Each rounds at the size of the sum so far, so a long chain loses digits. */
-    CHAIN_STEPS = 128,
 };
 
 /* Fetches the next panel's source from memory behind the arithmetic: `pace` bytes at each step, since a burst would
