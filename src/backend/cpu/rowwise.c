@@ -4,6 +4,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/odometer.h"
 #include "backend/cpu/row_kernels.h"
+#include "base/memory.h"
 #include "base/parallel.h"
 #include "tensor/layer_jobs.h"
 #include <string.h>
@@ -150,5 +151,10 @@ static void rotary_row(const rowwise *self, int64_t task, float *const rows[ODOM
 
 status cpu_rotary(device *self, const rotary_job *job) {
     (void)self;
-    return run_rowwise(&(rowwise){{job->out, job->in, job->cos, job->sin}, rotary_row, job});
+    /* Heads that were split off a projection lie inside the positions, and are walked in that order. */
+    view views[] = {*job->out, *job->in, *job->cos, *job->sin};
+    int heads = job->in->rank - 3;
+    if (heads >= 0 && job->in->strides[heads] < job->in->strides[heads + 1])
+        for (size_t i = 0; i < COUNT_OF(views); i++) view_transpose(&views[i], heads, heads + 1);
+    return run_rowwise(&(rowwise){{&views[0], &views[1], &views[2], &views[3]}, rotary_row, job});
 }
