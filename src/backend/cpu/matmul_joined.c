@@ -3,6 +3,7 @@
  * The products' columns are laid end to end and cut into blocks, as those of one product would be. A block is computed
  * in strips, and each strip gets its activation, gate or residual while it is still in the cache. */
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/map_kernels.h"
 #include "backend/cpu/matmul.h"
 #include "backend/cpu/provider.h"
 #include "backend/formula.h"
@@ -15,7 +16,7 @@ enum { STRIP_ELEMENTS = 1 << 15 };
 /* The threads read nothing but this and the operands, and it is dense, since each line of it must reach their cores. */
 typedef struct {
     product_method method;
-    int activation;
+    int activation, threads;
     bool gated;
     _Atomic bool failed;
     int64_t columns, column_blocks, strip_columns;
@@ -44,8 +45,26 @@ static void multiply(const joined_plan *plan, int part, area at, matrix out, mat
     plan->method.compute(&plan->method, &block, scratch);
 }
 
+/* A strip's rows are short and far apart, which the processor does not foresee. */
+static void apply_to_rows(int formula, const matrix *out, const matrix *other) {
+    enum { LINE_FLOATS = 16, ROWS_AHEAD = 8 };
+    static const parameter none[MAP_PARAMETERS];
+    map_kernel *kernel = ISA_PICK(map_f32)->formulas[formula];
+    for (int64_t i = 0; i < out->rows; i++) {
+        float *row = (float *)out->data + i * out->row_stride;
+        const float *operand = (const float *)other->data + i * other->row_stride;
+        for (int64_t j = 0; i + ROWS_AHEAD < out->rows && j < out->columns; j += LINE_FLOATS)
+            __builtin_prefetch(operand + ROWS_AHEAD * other->row_stride + j);
+        kernel(row, (const void *[]){row, operand}, none, out->columns);
+    }
+}
+
 /* out = formula(out, other), where `other` may be NULL. */
 static void apply(joined_plan *plan, int formula, const matrix *out, const matrix *other) {
+    if (out->dtype == WK_F32 && (!other || other->column_stride == 1)) {
+        apply_to_rows(formula, out, other ? other : out);
+        return;
+    }
     storage memory[2];
     view views[2];
     for (int i = 0; i < (other ? 2 : 1); i++) {
@@ -86,17 +105,15 @@ static void compute_block(void *context, int64_t task, void *scratch) {
     joined_plan *plan = context;
     int64_t column = task % plan->column_blocks * plan->method.columns;
     int64_t end = smaller(column + plan->method.columns, plan->columns);
-    area next = {task / plan->column_blocks * plan->method.rows};
-    next.rows = smaller(plan->method.rows, plan->a.rows - next.row);
-    for (int next_part = find_strip(plan, column, end, &next); column < end;) {
-        area at = next;
-        int part = next_part;
-        matrix upcoming = {0};
-        if ((column += at.columns) < end) {
-            next_part = find_strip(plan, column, end, &next);
-            upcoming = b_of(plan, next_part, next.column, next.columns);
-        }
-        compute_strip(plan, part, at, upcoming, scratch);
+    area at = {task / plan->column_blocks * plan->method.rows}, next;
+    at.rows = smaller(plan->method.rows, plan->a.rows - at.row);
+    while (column < end) {
+        int part = find_strip(plan, column, end, &at);
+        column += at.columns;
+        /* Threads that keep pace take tasks in turn. */
+        int64_t later = column < end ? column : (task + plan->threads) % plan->column_blocks * plan->method.columns;
+        int next_part = find_strip(plan, later, plan->columns, &next);
+        compute_strip(plan, part, at, b_of(plan, next_part, next.column, next.columns), scratch);
     }
 }
 
@@ -108,7 +125,8 @@ static bool shares_method(const product *p, const product *first) {
 
 status cpu_project(device *self, const projection_job *job) {
     (void)self;
-    joined_plan plan = {.activation = job->activation, job->gated, .a = matrix_of(job->products[0].a)};
+    joined_plan plan = {
+        .activation = job->activation, wk_get_threads(), job->gated, .a = matrix_of(job->products[0].a)};
     if (job->residual) plan.residual = matrix_of(job->residual);
     product whole = {matrix_of(job->products[0].out), plan.a, matrix_of(job->products[0].b)};
     for (int i = 0; i < job->count; i++) {
@@ -123,7 +141,7 @@ status cpu_project(device *self, const projection_job *job) {
     bool streams = should_stream(&whole);
     whole.out.columns = whole.b.columns = plan.columns;
     product_method *m = &plan.method;
-    *m = (streams ? streamed_method : packed_method)(&whole, 1, wk_get_threads());
+    *m = (streams ? streamed_method : packed_method)(&whole, 1, plan.threads);
     m->scratch_bytes = (size_t)round_up((int64_t)m->scratch_bytes, 64);
     plan.column_blocks = divide_up(plan.columns, m->columns);
 
