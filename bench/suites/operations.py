@@ -32,7 +32,9 @@ BIG, ROW = floats(2048, 2048), floats(2048)
 RESNET_STAGES = ((64, 56), (128, 28), (256, 14), (512, 7))
 
 CASES = [
-    operation("broadcast add 4096²", [floats(4096, 4096), floats(4096)], method("add"), 3, traffic=8 * 4096**2, headline=True),
+    operation(
+        "broadcast add 4096²", [floats(4096, 4096), floats(4096)], method("add"), 3, traffic=8 * 4096**2, headline=True
+    ),
     operation("f32 - f64 2048²", [BIG, Operand(BIG.shape, "float64")], method("sub"), 3, traffic=20 * 2048**2),
     operation("transposed copy 2048²", [BIG], lambda _, x: x.t().contiguous(), 3, traffic=8 * 2048**2),
     *(

@@ -59,7 +59,9 @@ def small_steps(network: Network, example: Shape, weights: list[Shape]) -> dict[
     torch.manual_seed(0)
     tensors = [torch.randn(BATCH, *example), torch.randint(10, (BATCH,))]
     for shape in weights:
-        tensors += [(torch.randn(size) / math.sqrt(math.prod(shape[1:]))).requires_grad_() for size in (shape, shape[0])]
+        tensors += [
+            (torch.randn(size) / math.sqrt(math.prod(shape[1:]))).requires_grad_() for size in (shape, shape[0])
+        ]
     copies = [to_wick(tensor) for tensor in tensors]
     steps = {WICK: stepper(wick, network, copies), PYTORCH: stepper(torch, network, tensors, fused=True)}
     check_losses(*([step() for _ in range(CHECKED_STEPS)] for step in steps.values()))
@@ -70,7 +72,9 @@ def small_steps(network: Network, example: Shape, weights: list[Shape]) -> dict[
 def fine_tuning_runs() -> dict[str, Outcome]:
     runs = {
         WICK: run_program(BUILD / "bench/fine_tuning", model_folder()),
-        TRANSFORMERS: run_program(sys.executable, ROOT / "bench/peers/fine_tuning.py", model_folder(), wick.get_num_threads()),
+        TRANSFORMERS: run_program(
+            sys.executable, ROOT / "bench/peers/fine_tuning.py", model_folder(), wick.get_num_threads()
+        ),
     }
     check_losses(*([step["loss"] for step in run.answer["steps"]] for run in runs.values()))
     return runs
@@ -78,7 +82,9 @@ def fine_tuning_runs() -> dict[str, Outcome]:
 
 def fine_tuning_steps() -> dict[str, Measure]:
     """A round reads one step of each run. The first step also makes the optimizer's state, and is left out."""
-    later = {name: iter([step["seconds"] for step in run.answer["steps"][1:]]) for name, run in fine_tuning_runs().items()}
+    later = {
+        name: iter([step["seconds"] for step in run.answer["steps"][1:]]) for name, run in fine_tuning_runs().items()
+    }
     return {name: steps.__next__ for name, steps in later.items()}
 
 

@@ -1,6 +1,7 @@
 /* Recycled blocks. Small ones stay with their thread (blocks.h). Larger ones go to one cache for the process, so that a
  * steady loop takes no page faults. The cache has two bounds: with the blocks in use it stays within a quarter (and
- * SLACK) above the most that was ever in use, and alone it stays within an eighth of the machine's memory. */
+ * SLACK) above the most that was ever in use, or twice a small such peak; and alone it stays within an eighth of the
+ * machine's memory. */
 #include "base/blocks.h"
 #include "base/locks.h"
 #include <stdlib.h>
@@ -10,7 +11,9 @@
 enum {
     MAPPED_FROM = 128 << 10, /* these come straight from the kernel, and so really go back to it */
     SLACK = 8 << 20,
-    STEPS = 4, /* size classes in each doubling, so a block is at most a quarter too large */
+    DOUBLED_UP_TO =
+        64 << 20, /* a small training step has a few large blocks of each size, which a quarter cannot hold */
+    STEPS = 4,    /* size classes in each doubling, so a block is at most a quarter too large */
     CLASSES = 64 * STEPS,
 };
 
@@ -102,7 +105,8 @@ static void *fresh_block(size_t bytes) {
     }
     size_t in_use = cache.in_use + bytes;
     if (in_use > cache.peak) cache.peak = in_use;
-    shrink_to(cache.peak + cache.peak / 4 + SLACK - in_use);
+    size_t spare = cache.peak < DOUBLED_UP_TO ? cache.peak : DOUBLED_UP_TO;
+    shrink_to(cache.peak + (spare > cache.peak / 4 ? spare : cache.peak / 4) + SLACK - in_use);
     return block;
 }
 

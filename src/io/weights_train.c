@@ -1,4 +1,5 @@
 /* wk_weights: which tensors are trained, and widening those that were narrow. */
+#include "base/pages.h"
 #include "io/weight_store.h"
 #include <wick/autograd.h>
 
@@ -22,12 +23,22 @@ bool weight_can_widen(const weight_store *store, const weight *self) {
     return !needs_widening(store, self) || !is_viewed(self->stored);
 }
 
+/* Gives up the file's pages of a weight that has been copied, if they are unchanged and nothing else can see them. */
+static void forget_source(const weight *self) {
+    const tensor *narrow = self->stored;
+    char *data = self->source ? file_tensor_data(self->source) : NULL;
+    const storage *memory = narrow ? narrow->view.storage : NULL;
+    if (data && (!narrow || (memory->data == data && memory->object.references == 1 && !memory->version)))
+        pages_forget(data, self->source->bytes);
+}
+
 void *weight_widen(const weight_store *store, weight *self) {
     if (!self->converted) {
         void *failure =
             needs_widening(store, self) ? weight_convert(store, self, store->dtype) : weight_load(store, self);
         if (failure || !self->converted) return failure;
     }
+    forget_source(self);
     tensor *narrow = self->stored, *wide = self->converted;
     if (is_held(narrow)) {
         /* Layers hold the narrow tensor, so it must become the wide one. */

@@ -1,13 +1,20 @@
 /* Activation functions.
  *
  * Those that training spends time in have a gradient of one pass: a private operation, named _backward, whose a is the
- * result's gradient. It has gradients of its own, for the second order. */
+ * result's gradient. It has gradients of its own, for the second order, or else gives way to a composition then. */
 #include "ops/elementwise.h"
+#include "ops/fused.h"
 
 static wk_tensor *above(const wk_tensor *t, double bound) { return wk_gt(t, wk_float(bound)); }
 static wk_tensor *below(const wk_tensor *t, double bound) { return wk_lt(t, wk_float(bound)); }
 static wk_tensor *between(const wk_tensor *t, double low, double high) {
     return wk_logical_and(above(t, low), below(t, high));
+}
+
+/* A _backward formula of the result's gradient and the operands, for when may_fuse_gradient. */
+static wk_tensor *in_one_pass(int formula, const terms *t, double p, double q, double r) {
+    const elementwise op = {formula, FLOAT_FUNCTION};
+    return APPLY("backward", op, {t->grad, t->a, t->b}, {p, q, r});
 }
 
 /* ---- Rectifiers ---- */
@@ -42,6 +49,7 @@ wk_tensor *wk_threshold(const wk_tensor *input, double threshold, double value) 
 }
 
 static wk_tensor *leaky_relu_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_leaky_relu_backward, t, t->p, 0, 0);
     return wk_where(above(t->a, 0), t->grad, times(t->grad, t->p));
 }
 static const elementwise leaky_relu_op = {
@@ -77,6 +85,7 @@ wk_tensor *wk_prelu(const wk_tensor *input, const wk_tensor *weight) {
 
 /* The exponential never sees the positive side, where it could overflow and spoil the second order. */
 static wk_tensor *elu_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_elu_backward, t, t->p, t->q, t->r);
     wk_tensor *positive = above(t->a, 0);
     wk_tensor *slope = times(wk_exp(times(except_where(positive, t->a), t->r)), t->p * t->r);
     return wk_mul(t->grad, wk_where(positive, wk_float(t->q), slope));
@@ -142,6 +151,7 @@ static const elementwise silu_op = {FORMULA_silu, FLOAT_FUNCTION, {{silu_gradien
 wk_tensor *wk_silu(const wk_tensor *input) { return APPLY("silu", silu_op, {input}); }
 
 static wk_tensor *softplus_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_softplus_backward, t, t->p, t->q, 0);
     wk_tensor *scaled = times(t->a, t->p);
     return wk_where(above(scaled, t->q), t->grad, wk_mul(t->grad, wk_sigmoid(scaled)));
 }
@@ -224,7 +234,10 @@ static bool check_bounds(op_call *call, evaluation *what) {
     return !(low > high) || op_fail(call, WK_ERROR_ARGUMENT, "min_val %g is above max_val %g", low, high);
 }
 
-static wk_tensor *hardtanh_gradient(const terms *t) { return only_where(between(t->a, t->p, t->q), t->grad); }
+static wk_tensor *hardtanh_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_between_backward, t, t->p, t->q, 1);
+    return only_where(between(t->a, t->p, t->q), t->grad);
+}
 static const elementwise hardtanh_op = {
     FORMULA_hardtanh, NO_BOOLS, {{hardtanh_gradient, USES_A}}, .prepare = check_bounds};
 wk_tensor *wk_hardtanh(const wk_tensor *input, double min_val, double max_val) {
@@ -233,12 +246,14 @@ wk_tensor *wk_hardtanh(const wk_tensor *input, double min_val, double max_val) {
 wk_tensor *wk_relu6(const wk_tensor *input) { return APPLY("relu6", hardtanh_op, {input}, {0, 6}); }
 
 static wk_tensor *hardsigmoid_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_between_backward, t, -3, 3, 1.0 / 6);
     return only_where(between(t->a, -3, 3), times(t->grad, 1.0 / 6));
 }
 static const elementwise hardsigmoid_op = {FORMULA_hardsigmoid, FLOAT_FUNCTION, {{hardsigmoid_gradient, USES_A}}};
 wk_tensor *wk_hardsigmoid(const wk_tensor *input) { return APPLY("hardsigmoid", hardsigmoid_op, {input}); }
 
 static wk_tensor *hardswish_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_hardswish_backward, t, 0, 0, 0);
     wk_tensor *rising = wk_where(wk_ge(t->a, wk_int(3)), t->grad, wk_mul(t->grad, plus(times(t->a, 1.0 / 3), 0.5)));
     return except_where(wk_le(t->a, wk_int(-3)), rising);
 }
@@ -284,7 +299,10 @@ wk_tensor *wk_glu(const wk_tensor *input, int dim) {
     return op_end(&call, APPLY("glu", glu_op, {wk_narrow(input, axis, 0, half), wk_narrow(input, axis, half, half)}));
 }
 
-static wk_tensor *swiglu_gate_gradient(const terms *t) { return silu_backward(wk_mul(t->grad, t->b), t->a); }
+static wk_tensor *swiglu_gate_gradient(const terms *t) {
+    if (may_fuse_gradient()) return in_one_pass(FORMULA_swiglu_backward, t, 0, 0, 0);
+    return silu_backward(wk_mul(t->grad, t->b), t->a);
+}
 static wk_tensor *swiglu_up_gradient(const terms *t) { return wk_swiglu(t->a, t->grad); }
 static const elementwise swiglu_op = {
     FORMULA_swiglu,

@@ -19,7 +19,9 @@ static void embedding_gradient(const backward *b) {
             wk_index_add(wk_zeros(WK_DIMS(table.at[0]), WK_I64, where), 0, ids, wk_ones_like(ids, WK_AUTO, NULL));
         rows = wk_div(rows, wk_unsqueeze(wk_index_select(uses, 0, ids), 1));
     }
-    b->grads[1] = is_failure(ids) ? ids : wk_index_add(wk_zeros(table, wk_dtype_of(b->grad), where), 0, ids, rows);
+    wk_tensor *sums = is_failure(ids) ? ids : wk_zeros(table, wk_dtype_of(b->grad), where);
+    wk_error *error = wk_index_add_(sums, 0, ids, rows);
+    b->grads[1] = error ? (wk_tensor *)error : sums;
 }
 
 /* Scales each named row down to `max_norm`, in place. */

@@ -69,7 +69,12 @@ static const wk_tensor *weighted(const wk_tensor *losses, const comparison *c) {
 static wk_tensor *distance_loss(const char *name, wk_tensor *(*measure)(const wk_tensor *), comparison c) {
     op_call call;
     if (!begin_loss(&call, name, &c)) return op_end(&call, NULL);
-    return loss_end(&call, weighted(measure(wk_sub(c.input, c.target)), &c), c.weight, c.reduction, c.dtype);
+    wk_tensor *distances;
+    if (measure == wk_square && !call.tracked && op_ok(&call, c.input))
+        distances = op_map(&call, &(mapping){FORMULA_squared_difference, dtype_of(c.input), {c.input, c.target}},
+                           dtype_of(c.input));
+    else distances = measure(wk_sub(c.input, c.target));
+    return loss_end(&call, weighted(distances, &c), c.weight, c.reduction, c.dtype);
 }
 
 wk_tensor *wk_mse_loss_weighted(const wk_tensor *input, const wk_tensor *target, wk_reduction reduction,

@@ -11,8 +11,12 @@
 static wk_tensor *adaptive_means(op_call *call, const wk_tensor *input, int count, const int64_t *sizes) {
     wk_dtype dtype = dtype_of(input);
     wk_tensor *result = wk_cast(input, dtype_working_float(dtype));
-    for (int axis = -count; axis < 0; axis++) {
-        int64_t from = size_of(input, axis), to = sizes[count + axis];
+    wk_dims whole = WK_NO_DIMS;
+    for (int axis = -count; axis < 0; axis++)
+        if (sizes[count + axis] == 1) whole.at[whole.count++] = axis;
+    if (whole.count) result = wk_mean(result, whole, true);
+    for (int axis = -count; axis < 0 && op_ok(call, result); axis++) {
+        int64_t from = size_of(result, axis), to = sizes[count + axis];
         if (to == 0) result = wk_narrow(result, axis, 0, 0);
         else if (from % to != 0) result = resample(call, result, axis, &(resampling){FILTER_ADAPTIVE, from, to});
         else if (from != to) result = wk_mean(wk_unflatten(result, axis, WK_DIMS(to, from / to)), WK_DIMS(axis), false);

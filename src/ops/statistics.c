@@ -34,17 +34,26 @@ static const view *for_each_kept(op_call *call, const wk_tensor *t, const groupi
     return op_ok(call, table) ? view_of(table) : NULL;
 }
 
-joint_moments try_moments(op_call *call, const wk_tensor *input, const wk_tensor *other, unsigned mask) {
+static joint_moments measure(op_call *call, const wk_tensor *input, const wk_tensor *other, unsigned mask,
+                             bool centered) {
     grouping g;
     joint_moments none = {NULL};
     if (!op_ok(call, input) || !call->device->backend->moments || !group_input(&g, input, mask)) return none;
     const view *x = as_blocks(call, input, &g), *y = other == input ? x : as_blocks(call, other, &g);
     wk_tensor *out = op_empty(call, WK_F64, &WK_DIMS(3, g.blocks.at[1])), *rows[3];
     if (!op_ok(call, out) ||
-        !op_status(call, call->device->backend->moments(call->device, &(moments_job){view_of(out), x, y})))
+        !op_status(call, call->device->backend->moments(call->device, &(moments_job){centered, view_of(out), x, y})))
         return none;
     for (int i = 0; i < 3; i++) op_ok(call, rows[i] = wk_view(wk_select(out, 0, i), g.kept));
     return call->failure ? none : (joint_moments){rows[0], rows[1], rows[2]};
+}
+
+joint_moments try_moments(op_call *call, const wk_tensor *input, const wk_tensor *other, unsigned mask) {
+    return measure(call, input, other, mask, true);
+}
+
+wk_tensor *try_sum_of_squares(op_call *call, const wk_tensor *input, unsigned mask) {
+    return measure(call, input, input, mask, false).joint;
 }
 
 wk_tensor *try_affine(op_call *call, const affine_map *map, unsigned mask) {

@@ -12,6 +12,9 @@ typedef struct {
 /* All NULL if no kernel takes these, or the call fails. `other` is `input` itself or has its shape. */
 joint_moments try_moments(op_call *call, const wk_tensor *input, const wk_tensor *other, unsigned mask);
 
+/* In f64 and with size 1 on the axes, or NULL likewise. */
+wk_tensor *try_sum_of_squares(op_call *call, const wk_tensor *input, unsigned mask);
+
 /* (x - center) * scale + shift + y * gain. The factors broadcast to x's shape with 1 on the axes. */
 typedef struct {
     const wk_tensor *x, *center, *scale;

@@ -1,5 +1,6 @@
 /* Small products of vectors, and their norms. */
 #include "ops/op.h"
+#include "ops/statistics.h"
 
 wk_tensor *wk_outer(const wk_tensor *input, const wk_tensor *vec2) {
     op_call call;
@@ -82,8 +83,9 @@ static wk_tensor *norm_of(const wk_tensor *x, double order, wk_dims axes) {
                              "axis %d is empty, and the norm of order %g of nothing has no value", axis, order);
 
     op_pause_recording(&call);
-    wk_tensor *norm;
-    if (order == 0) norm = wk_sum_as(wk_ne(x, wk_int(0)), axes, true, dtype_of(x));
+    wk_tensor *norm = order == 2 && view_is_contiguous(view_of(x)) ? try_sum_of_squares(&call, x, mask) : NULL;
+    if (norm) norm = wk_sqrt(wk_cast(norm, dtype_of(x)));
+    else if (order == 0) norm = wk_sum_as(wk_ne(x, wk_int(0)), axes, true, dtype_of(x));
     else if (order == 1) norm = wk_sum(wk_abs(x), axes, true);
     else if (order == 2) norm = wk_sqrt(wk_sum(wk_square(x), axes, true));
     else if (isinf(order)) norm = (order > 0 ? wk_amax : wk_amin)(wk_abs(x), axes, true);

@@ -207,8 +207,22 @@ TEST(memory_may_run_out_anywhere) {
     assert_true(sweep_faults(FAULT_ALLOCATE, index_and_differentiate, sample(WK_DIMS(2, 2, 2), WK_F16, 1, 2, 1)) > 100);
 }
 
+/* Rising, falling and repeating runs, with single entries between them, over more rows than one task takes. */
+TEST(indices_in_runs_move_the_same_elements) {
+    enum { ROWS = 700, WIDTH = 100, PICKS = 190 };
+    double picks[PICKS];
+    for (int i = 0; i < PICKS; i++) picks[i] = i < 70 ? 99 - i : i < 73 ? i * 37 % WIDTH : i < 90 ? 5 : i - 90;
+    wk_tensor *index = wk_cast(wk_from_data(picks, WK_DIMS(PICKS), WK_F64, NULL), WK_I64);
+    wk_tensor *rows = wk_unsqueeze(wk_remainder(wk_arange(NULL, wk_int(ROWS), NULL, WK_I64, NULL), wk_int(151)), 1);
+    wk_tensor *sums = wk_add(rows, wk_arange(NULL, wk_int(WIDTH), NULL, WK_I64, NULL));
+    const wk_dtype dtypes[] = {WK_U8, WK_I16, WK_F32, WK_F64};
+    for (size_t i = 0; i < COUNT_OF(dtypes); i++)
+        assert_close(wk_index_select(wk_cast(sums, dtypes[i]), 1, index), wk_add(rows, index), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        CASE(indices_in_runs_move_the_same_elements),
         CASE(every_dtype_moves_under_every_index_dtype),
         CASE(every_dtype_combines),
         CASE(narrow_sums_are_rounded_once),

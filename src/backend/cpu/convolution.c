@@ -39,7 +39,8 @@ static void pack_panel(void *context, int64_t task, void *scratch) {
     float *panel = p->packed->data + task * p->packed->floats, *bias = panel + p->packed->floats - width;
     const float *weight = c->weight + group * c->group_stride + first * c->feature_stride;
     kernels->gather(scratch ? scratch : panel, weight, c->feature_stride, features, p->offsets, p->steps);
-    if (scratch) ISA_PICK(winograd_f32)->from_taps(panel, p->packed->term_stride, scratch, c->channels, c->flipped);
+    if (scratch)
+        ISA_PICK(winograd_f32)->from_taps(panel, p->packed->term_stride, scratch, c->channels, c->flipped, features);
     for (int64_t f = 0; f < width; f++)
         bias[f] = c->bias && f < features ? c->bias[group * c->features + first + f] : 0;
 }

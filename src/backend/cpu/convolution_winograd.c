@@ -70,7 +70,7 @@ static void transform_image(const workspace *w, void *scratch, const planes *ima
         kernels->gather(panel, staged, w->boxes->plane, count, NULL, corners[b->places - 1] + 3 * pitch + 4);
         ISA_PICK(winograd_f32)
             ->from_image((float *)scratch_at(scratch, w->image) + first, w->image_term, w->tile_stride, panel, corners,
-                         b->places, pitch);
+                         b->places, pitch, count);
     }
 }
 
@@ -123,7 +123,8 @@ static void respond_with_panels(responding *r, void *scratch, int64_t group, int
         int64_t feature = (first + p) * w->width;
         if (!ISA_PICK(winograd_f32)
                  ->to_response(panel, scratch_at(scratch, w->places), terms + p * WINOGRAD_TERMS * w->panel_term,
-                               w->panel_term, tiles, weights + (p + 1) * r->packed.floats - w->width))
+                               w->panel_term, tiles, weights + (p + 1) * r->packed.floats - w->width,
+                               smaller(w->width, c->features - feature)))
             atomic_store(&r->space.not_finite, true);
         kernels->scatter(panel, from_channel(&c->response, group, c->features, feature).data,
                          c->response.channel_stride, smaller(w->width, c->features - feature),
@@ -182,7 +183,8 @@ static void correlate_box(const correlating *r, void *scratch, const weight_bloc
         int64_t features = smaller(w->width, block->features - first);
         kernels->gather(panel, block->response.data + first * stride, stride, features, scratch_at(scratch, w->targets),
                         covered);
-        ISA_PICK(winograd_f32)->from_response(terms, w->panel_term, panel, scratch_at(scratch, w->places), b.places);
+        ISA_PICK(winograd_f32)
+            ->from_response(terms, w->panel_term, panel, scratch_at(scratch, w->places), b.places, features);
         for (int64_t term = 0; term < WINOGRAD_TERMS; term++) {
             float *sums = sums_of(r, scratch, first) + term * r->sum_term;
             kernels->multiply(&(gathered_product){sums, number > block->first_box ? sums : NULL,
@@ -201,7 +203,9 @@ static void correlate_block(void *context, int64_t task, void *scratch) {
     float *taps = scratch_at(scratch, r->space.panel);
     int64_t stride = r->plan.c->feature_stride;
     for (int64_t first = 0; first < block.features; first += r->space.width) {
-        if (!ISA_PICK(winograd_f32)->to_taps(taps, sums_of(r, scratch, first), r->sum_term, block.channels))
+        if (!ISA_PICK(winograd_f32)
+                 ->to_taps(taps, sums_of(r, scratch, first), r->sum_term, block.channels,
+                           smaller(r->space.width, block.features - first)))
             atomic_store(&r->space.not_finite, true);
         ISA_PICK(window_panels)
             ->scatter(taps, block.sums + first * stride, stride, smaller(r->space.width, block.features - first), NULL,

@@ -8,6 +8,7 @@
  * that go to one place are chained, and the tile that holds the first of them does them all. */
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
+#include "backend/cpu/gather_runs.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/spread.h"
 #include "base/memory.h"
@@ -270,6 +271,8 @@ static void store_run(walk *w, const run *r) {
 status cpu_gather(device *self, const index_job *job) {
     (void)self;
     if (!indices_valid(job, job->in->shape[job->axis])) return STATUS_BAD_INDEX;
+    status done = gather_in_runs(job);
+    if (done != STATUS_DECLINED) return done;
     walk w;
     walk_init(&w, job, job->out, job->index, job->in);
     plan_loops(&w, job->axis, job->out);

@@ -1,6 +1,6 @@
 /* The map primitive.
  *
- * A kernel sees only contiguous runs of its compute type. The plan's innermost axes are cut into tiles. An operand
+ * A kernel sees only contiguous runs of its own type. The plan's innermost axes are cut into tiles. An operand
  * whose tile already is such a run is used where it lies; any other is gathered and converted in a buffer that stays in
  * the cache, and is not gathered again while the tile stays the same, as that of a number or a bias does. */
 #include "backend/cpu/convert.h"
@@ -90,9 +90,20 @@ static void gather(void *to, const stream *s, int64_t offset, const tile *t) {
                 *positions++ = offset + k * s->strides[2] + j * s->strides[1] + i * s->strides[0];
 }
 
+static bool is_one_value(const stream *s, const tile *t) {
+    for (int axis = 0; axis < TILE_RANK; axis++)
+        if (t->shape[axis] != 1 && s->strides[axis] != 0) return false;
+    return s->data != NULL;
+}
+
 /* An input's tile as a run of its working dtype: where it lies, or in `own`. */
 static const void *load(const stream *s, int64_t offset, const tile *t, tile_buffer *own, tile_buffer *spare) {
     int conversions = s->stored == s->working ? 0 : s->rounded == s->working ? 1 : 2;
+    if (conversions && is_one_value(s, t)) {
+        cpu_convert(spare, s->rounded, 1, address(s, offset), s->stored, 1, 1);
+        cpu_convert(own, s->working, 1, spare, s->rounded, 0, t->count);
+        return own;
+    }
     void *gathered = conversions == 1 ? spare : own;
     const void *run = gathered;
     if (is_packed(s, t)) run = address(s, offset);
@@ -199,9 +210,10 @@ static int64_t row_piece(const map_work *work) {
         bool repeats = work->grid.strides[v][0] == 0;
         buffered |= !s->data || work->grid.strides[v][0] != 1;
         converted |= s->stored != s->working && !repeats;
-        widest = (int)larger(widest, dtype_size(s->working));
+        widest = (int)larger(widest, s->data ? dtype_size(s->working) : 8);
     }
-    return converted ? smaller(STREAMED_BYTES / widest, TILE_ELEMENTS) : buffered ? TILE_ELEMENTS : TASK_ELEMENTS;
+    if (converted) return smaller(STREAMED_BYTES / widest, TILE_ELEMENTS);
+    return buffered ? (int64_t)sizeof(tile_buffer) / widest : TASK_ELEMENTS;
 }
 
 static void choose_tile(map_work *work) {
@@ -288,12 +300,26 @@ static status fill(const map_job *job) {
     return copy(job->out, &(view){.dtype = job->out->dtype}, element);
 }
 
-static map_kernel *find_kernel(int formula, wk_dtype compute) {
-    const map_kernels *kernels = compute == WK_F32   ? ISA_PICK(map_f32)
-                                 : compute == WK_F64 ? ISA_PICK(map_f64)
-                                 : compute == WK_I64 ? ISA_PICK(map_i64)
-                                                     : ISA_PICK(map_u64);
-    return kernels->formulas[formula];
+static map_kernel *either(const map_kernels *quick, const map_kernels *usual, int formula) {
+    return quick->formulas[formula] ? quick->formulas[formula] : usual->formulas[formula];
+}
+
+/* The kernel for runs of this dtype. Only a compute type has one for every formula. */
+static map_kernel *find_kernel(int formula, wk_dtype dtype) {
+    switch (dtype) {
+    case WK_F32: return either(ISA_PICK(map_quick_f32), ISA_PICK(map_f32), formula);
+    case WK_F64: return either(ISA_PICK(map_quick_f64), ISA_PICK(map_f64), formula);
+    case WK_I64: return ISA_PICK(map_i64)->formulas[formula];
+    case WK_U64: return ISA_PICK(map_u64)->formulas[formula];
+    case WK_BOOL: return ISA_PICK(map_bool)->formulas[formula];
+    case WK_U8: return ISA_PICK(map_u8)->formulas[formula];
+    case WK_I8: return ISA_PICK(map_i8)->formulas[formula];
+    case WK_I16: return ISA_PICK(map_i16)->formulas[formula];
+    case WK_I32: return either(ISA_PICK(map_quick_i32), ISA_PICK(map_i32), formula);
+    case WK_BF16: return ISA_PICK(map_bf16)->formulas[formula];
+    case WK_F16: return ISA_PICK(map_f16)->formulas[formula];
+    default: return NULL;
+    }
 }
 
 static status evaluate(const map_job *job, map_kernel *kernel, wk_dtype compute, wk_dtype result) {
@@ -322,10 +348,13 @@ static status evaluate(const map_job *job, map_kernel *kernel, wk_dtype compute,
 /* A run of one value, which is converted once. */
 static const void *repeated(tile_buffer *run, const view *single, wk_dtype compute, int64_t count) {
     cpu_convert(run, compute, 1, view_data(single), single->dtype, 1, 1);
-    uint64_t pair; /* or one element of 8 bytes */
-    if (compute == WK_F32) memcpy(run->bytes + 4, run->bytes, 4);
-    memcpy(&pair, run->bytes, sizeof pair);
-    for (int64_t at = 8, end = count * dtype_size(compute); at < end; at += 8) memcpy(run->bytes + at, &pair, 8);
+    int size = dtype_size(compute);
+    if (size <= 1) memcpy(run->bytes + 1, run->bytes, 1);
+    if (size <= 2) memcpy(run->bytes + 2, run->bytes, 2);
+    if (size <= 4) memcpy(run->bytes + 4, run->bytes, 4);
+    uint64_t word;
+    memcpy(&word, run->bytes, sizeof word);
+    for (int64_t at = 8, end = count * size; at < end; at += 8) memcpy(run->bytes + at, &word, 8);
     return run;
 }
 
@@ -345,13 +374,28 @@ static status evaluate_directly(const map_job *job, map_kernel *kernel) {
     return kernel(view_data(job->out), runs, job->parameters, count) ? STATUS_OK : STATUS_DIVIDE_BY_ZERO;
 }
 
+/* A narrow float times one f32 value is its `scale`, which has a kernel of its own. */
+static status scale_narrow(const map_job *job) {
+    wk_dtype dtype = job->out->dtype;
+    map_kernel *kernel = job->inputs[0]->dtype == dtype ? find_kernel(FORMULA_scale, dtype) : NULL;
+    if (!kernel || job->dtype != WK_F32 || view_count(job->inputs[1]) != 1) return STATUS_DECLINED;
+    float factor;
+    cpu_convert(&factor, WK_F32, 1, view_data(job->inputs[1]), job->inputs[1]->dtype, 1, 1);
+    return evaluate(&(map_job){FORMULA_scale, dtype, job->out, {job->inputs[0]}, {{factor}}}, kernel, dtype, dtype);
+}
+
 status cpu_map(device *self, const map_job *job) {
     (void)self;
     if (job->formula == FORMULA_copy) return copy(job->out, job->inputs[0], view_data(job->inputs[0]));
     if (job->formula == FORMULA_fill) return fill(job);
-    wk_dtype compute = dtype_compute(job->dtype), result = gives_truth[job->formula] ? WK_BOOL : compute;
-    map_kernel *kernel = find_kernel(job->formula, compute);
-    if (!kernel) return STATUS_DEVICE_FAULT;
-    status done = job->dtype == compute && job->out->dtype == result ? evaluate_directly(job, kernel) : STATUS_DECLINED;
-    return done == STATUS_DECLINED ? evaluate(job, kernel, compute, result) : done;
+    status done = STATUS_DECLINED;
+    if (job->formula == FORMULA_mul && job->dtype != job->out->dtype && dtype_is_narrow_float(job->out->dtype) &&
+        (done = scale_narrow(job)) != STATUS_DECLINED)
+        return done;
+    bool truth = gives_truth[job->formula];
+    wk_dtype working = job->dtype;
+    map_kernel *kernel = job->out->dtype == (truth ? WK_BOOL : working) ? find_kernel(job->formula, working) : NULL;
+    if (kernel) done = evaluate_directly(job, kernel);
+    else if (!(kernel = find_kernel(job->formula, working = dtype_compute(working)))) return STATUS_DEVICE_FAULT;
+    return done == STATUS_DECLINED ? evaluate(job, kernel, working, truth ? WK_BOOL : working) : done;
 }

@@ -17,6 +17,20 @@ ISA_DECLARE(map_kernels, map_f64);
 ISA_DECLARE(map_kernels, map_i64);
 ISA_DECLARE(map_kernels, map_u64);
 
+/* Faster loops for a few of the formulas above. */
+ISA_DECLARE(map_kernels, map_quick_f32);
+ISA_DECLARE(map_kernels, map_quick_f64);
+ISA_DECLARE(map_kernels, map_quick_i32);
+
+/* The commonest formulas on runs of a narrower dtype, with the results that its compute type would give. */
+ISA_DECLARE(map_kernels, map_bool);
+ISA_DECLARE(map_kernels, map_u8);
+ISA_DECLARE(map_kernels, map_i8);
+ISA_DECLARE(map_kernels, map_i16);
+ISA_DECLARE(map_kernels, map_i32);
+ISA_DECLARE(map_kernels, map_bf16);
+ISA_DECLARE(map_kernels, map_f16);
+
 typedef void convert_kernel(void *to, const void *from, int64_t count);
 
 /* Conversions in one step. A pair that has none goes through f32 if either is a narrow float, or else through i64. */

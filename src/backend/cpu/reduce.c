@@ -310,7 +310,9 @@ status cpu_reduce(device *self, const reduce_job *job) {
     (void)self;
     reduction r;
     r.job = job;
-    r.input = (reader){job->in, job->dtype, dtype_compute(job->dtype)};
+    bool compares = job->combine == COMBINE_MAX || job->combine == COMBINE_MIN;
+    bool stays_narrow = compares && (job->dtype == WK_I32 || job->dtype == WK_U8);
+    r.input = (reader){job->in, job->dtype, stays_narrow ? job->dtype : dtype_compute(job->dtype)};
     r.kernels = combine_kernels_for(r.input.compute);
     r.size = dtype_size(r.input.compute);
     if (reduce_at_once(&r)) return STATUS_OK;

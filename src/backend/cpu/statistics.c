@@ -13,20 +13,22 @@ enum { TASK_ELEMENTS = 1 << 15, SHORTEST_RUN = 8, STRIP = 512, FEWEST_ROWS = 64 
 typedef struct {
     const float *x, *y;
     int64_t outer, kept, inner;
-    bool across;
+    bool across, centered;
     int64_t kept_per_task, rows_per_task, run_length; /* a segment is whole rows, or else a part of one */
     int64_t kept_parts, run_parts, segments;
     double *sums; /* (segments, kept, MOMENT_SUMS) */
 } measuring;
 
-static float origin_of(const float *data, int64_t offset) { return isfinite(data[offset]) ? data[offset] : 0; }
+static float origin_of(const measuring *m, const float *data, int64_t offset) {
+    return m->centered && isfinite(data[offset]) ? data[offset] : 0;
+}
 
 static void measure_across(const measuring *m, double *sums, int64_t first, int64_t count, int64_t row, int64_t rows) {
     float x_origins[STRIP], y_origins[STRIP];
     double columns[MOMENT_SUMS * STRIP] = {0};
     int64_t width = count * m->inner, start = (row * m->kept + first) * m->inner;
     for (int64_t k = 0, i = 0; k < count; k++) {
-        float x = origin_of(m->x, (first + k) * m->inner), y = origin_of(m->y, (first + k) * m->inner);
+        float x = origin_of(m, m->x, (first + k) * m->inner), y = origin_of(m, m->y, (first + k) * m->inner);
         for (; i < (k + 1) * m->inner; i++) x_origins[i] = x, y_origins[i] = y;
     }
     ISA_PICK(statistics_f32)
@@ -55,8 +57,8 @@ static void measure_segment(void *context, int64_t task, void *scratch) {
     for (int64_t k = first; k < first + count; k++, sums += MOMENT_SUMS) {
         int64_t start = (row * m->kept + k) * m->inner + column;
         kernels->moments_along(sums, m->x + start, m->y + start, rows, m->kept * m->inner,
-                               smaller(m->run_length, m->inner - column), origin_of(m->x, k * m->inner),
-                               origin_of(m->y, k * m->inner));
+                               smaller(m->run_length, m->inner - column), origin_of(m, m->x, k * m->inner),
+                               origin_of(m, m->y, k * m->inner));
     }
 }
 
@@ -66,9 +68,9 @@ static void finish_moments(const measuring *m, double *out) {
         double sums[MOMENT_SUMS] = {0};
         for (int64_t segment = 0; segment < m->segments; segment++)
             for (int s = 0; s < MOMENT_SUMS; s++) sums[s] += m->sums[(segment * m->kept + k) * MOMENT_SUMS + s];
-        double joint = sums[SUM_XY] - sums[SUM_X] * sums[SUM_Y] * share;
-        out[k] = origin_of(m->x, k * m->inner) + sums[SUM_X] * share;
-        out[m->kept + k] = origin_of(m->y, k * m->inner) + sums[SUM_Y] * share;
+        double joint = sums[SUM_XY] - (m->centered ? sums[SUM_X] * sums[SUM_Y] * share : 0);
+        out[k] = origin_of(m, m->x, k * m->inner) + sums[SUM_X] * share;
+        out[m->kept + k] = origin_of(m, m->y, k * m->inner) + sums[SUM_Y] * share;
         out[2 * m->kept + k] = m->x == m->y && joint < 0 ? 0 : joint;
     }
 }
@@ -76,7 +78,8 @@ static void finish_moments(const measuring *m, double *out) {
 status cpu_moments(device *self, const moments_job *job) {
     (void)self;
     const int64_t *shape = job->x->shape;
-    measuring m = {view_data(job->x), view_data(job->y), shape[0], shape[1], shape[2], shape[2] < SHORTEST_RUN};
+    measuring m = {view_data(job->x), view_data(job->y),       shape[0],     shape[1],
+                   shape[2],          shape[2] < SHORTEST_RUN, job->centered};
     m.run_length = smaller(m.inner, TASK_ELEMENTS);
     if (m.across) {
         m.kept_per_task = smaller(m.kept, STRIP / m.inner);

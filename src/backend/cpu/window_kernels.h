@@ -1,5 +1,6 @@
 /* The kernels of convolution and pooling. Their vectors run either across features, in panels, or along the last axis,
- * in sites. A panel is rows of `panel_width` floats, one for each of a few features. */
+ * in sites. A panel is rows of `panel_width` floats, one for each of a few features. Only the vectors that hold a
+ * feature are read or written. */
 #pragma once
 #include "backend/cpu/boxes.h"
 #include "backend/cpu/isa.h"
@@ -19,8 +20,8 @@ typedef struct {
     /* Stages a box of the first `channels` channels, with `fill` as the padding. */
     void (*stage)(float *to, const planes *image, int64_t channels, const boxes *all, const box *b, float fill);
 
-    /* Row i of the panel is data[f * feature_stride + offsets[i]] for each feature f, and then zeros. The offsets rise;
-     * NULL stands for 0, 1, 2... */
+    /* Row i of the panel is data[f * feature_stride + offsets[i]] for each feature f, and zeros to a vector's end. The
+     * offsets rise; NULL stands for 0, 1, 2... */
     void (*gather)(float *panel, const float *data, int64_t feature_stride, int64_t features, const int64_t *offsets,
                    int64_t count);
     void (*scatter)(const float *panel, float *data, int64_t feature_stride, int64_t features, const int64_t *offsets,
@@ -60,24 +61,27 @@ typedef struct {
     void (*spread_rows)(float *in, const float *out, int64_t pitch, int64_t width, const weighted_rows *table);
 } site_kernels;
 
-/* Winograd's F(2x2, 3x3). A transformed tile is 16 terms, which lie `term_stride` floats apart. */
+/* Winograd's F(2x2, 3x3). A transformed tile is 16 terms, which lie `term_stride` floats apart. Each
+ * transform works on the first `width` features of a panel. */
 enum { WINOGRAD_TERMS = 16, WINOGRAD_TAPS = 9 };
 
 typedef struct {
     /* Between a panel with 9 rows for each channel, and a panel for each term with one. The way back is the transpose,
      * and returns whether all is finite. */
-    void (*from_taps)(float *terms, int64_t term_stride, const float *taps, int64_t channels, bool flipped);
-    bool (*to_taps)(float *taps, const float *terms, int64_t term_stride, int64_t channels);
+    void (*from_taps)(float *terms, int64_t term_stride, const float *taps, int64_t channels, bool flipped,
+                      int64_t width);
+    bool (*to_taps)(float *taps, const float *terms, int64_t term_stride, int64_t channels, int64_t width);
 
     /* From the 4 x 4 tiles that start at rows `corners` of a panel, in which the next line of a tile is `pitch` rows
      * on. In a term, tiles lie `tile_stride` floats apart. */
     void (*from_image)(float *terms, int64_t term_stride, int64_t tile_stride, const float *panel,
-                       const int64_t *corners, int64_t tiles, int64_t pitch);
+                       const int64_t *corners, int64_t tiles, int64_t pitch, int64_t width);
 
     /* Between a panel for each term, and 2 x 2 tiles. `places` has the four rows of each tile in `panel`. */
     bool (*to_response)(float *panel, const int64_t *places, const float *terms, int64_t term_stride, int64_t tiles,
-                        const float *bias);
-    void (*from_response)(float *terms, int64_t term_stride, const float *panel, const int64_t *places, int64_t tiles);
+                        const float *bias, int64_t width);
+    void (*from_response)(float *terms, int64_t term_stride, const float *panel, const int64_t *places, int64_t tiles,
+                          int64_t width);
 } winograd_kernels;
 
 ISA_DECLARE(panel_kernels, window_panels);

@@ -116,6 +116,10 @@ FORMULA_FUNCTION float real_normal_cdf(float x) {
     p = multiply_add(p, u, 0.38713226f);
     p = multiply_add(p, u, 0.30394834f);
     p = multiply_add(p, u, 0.1888213f);
-    float tail = real_exp(z * z * -0.5f) * (p * t);
+    /* The exponential is taken times 2^64, so that its power of two is a normal number. */
+    bool vanishes = z > 14.42f;
+    exponential e = split_exponential(vanishes ? 0 : z * z * -0.5f);
+    float scale = vanishes ? 0 : power_of_two(e.exponent + 64);
+    float tail = multiply_add(e.excess, scale, scale) * (p * t * 5.42101086e-20f);
     return x > 0 ? 1 - tail : tail;
 }

@@ -35,4 +35,21 @@
 #define IS_NAN(x) 0
 #include "backend/cpu/kernels/combine_typed.h"
 
-const combine_kernel_table ISA_NAME(combine_table) = {&kernels_f32, &kernels_f64, &kernels_i64, &kernels_u64};
+#define TYPED(name) name##_i32
+#define ELEMENT int32_t
+#define ARITHMETIC uint32_t
+#define LOWEST INT32_MIN
+#define HIGHEST INT32_MAX
+#define IS_NAN(x) 0
+#include "backend/cpu/kernels/combine_typed.h"
+
+#define TYPED(name) name##_u8
+#define ELEMENT uint8_t
+#define ARITHMETIC uint8_t
+#define LOWEST 0
+#define HIGHEST UINT8_MAX
+#define IS_NAN(x) 0
+#include "backend/cpu/kernels/combine_typed.h"
+
+const combine_kernel_table ISA_NAME(combine_table) = {&kernels_f32, &kernels_f64, &kernels_i64,
+                                                      &kernels_u64, &kernels_i32, &kernels_u8};

@@ -35,6 +35,7 @@ typedef struct {
 
 typedef struct {
     const combine_kernels *f32, *f64, *i64, *u64;
+    const combine_kernels *i32, *u8; /* for MAX and MIN alone */
 } combine_kernel_table;
 
 ISA_DECLARE(combine_kernel_table, combine_table);
@@ -44,5 +45,7 @@ static inline const combine_kernels *combine_kernels_for(wk_dtype compute) {
     return compute == WK_F32   ? table->f32
            : compute == WK_F64 ? table->f64
            : compute == WK_I64 ? table->i64
+           : compute == WK_I32 ? table->i32
+           : compute == WK_U8  ? table->u8
                                : table->u64;
 }

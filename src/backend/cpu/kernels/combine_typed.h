@@ -2,6 +2,7 @@
  * type ARITHMETIC in which its sums and products wrap, its LOWEST and HIGHEST values, IS_NAN, and TYPED to tell names
  * apart. */
 
+#define HAS_ARITHMETIC _Generic((ELEMENT)0, int32_t : false, uint8_t : false, default : true)
 #define VECTOR TYPED(vector)
 #define WIDTH ((int)(VECTOR_BYTES / sizeof(ELEMENT)))
 typedef ELEMENT VECTOR __attribute__((vector_size(VECTOR_BYTES)));
@@ -18,7 +19,8 @@ SPECIALIZED bool TYPED(holds)(combiner how, ELEMENT kept, ELEMENT other) {
 SPECIALIZED ELEMENT TYPED(combine)(combiner how, ELEMENT a, ELEMENT b) {
     if (how == COMBINE_SUM) return (ELEMENT)((ARITHMETIC)a + (ARITHMETIC)b);
     if (how == COMBINE_PRODUCT) return (ELEMENT)((ARITHMETIC)a * (ARITHMETIC)b);
-    return TYPED(holds)(how, a, b) ? a : b;
+    ELEMENT extreme = how == COMBINE_MAX ? (a >= b ? a : b) : (a <= b ? a : b);
+    return IS_NAN(a) ? a : extreme;
 }
 
 SPECIALIZED VECTOR TYPED(combine_lanes)(combiner how, VECTOR a, VECTOR b) {
@@ -91,7 +93,14 @@ SPECIALIZED void TYPED(fold_each_column)(combiner how, ELEMENT *restrict totals,
     int64_t r = 0;
     for (; r + 4 <= rows; r += 4) {
         const ELEMENT *a = values + r * stride, *b = a + stride, *c = b + stride, *d = c + stride;
-        for (int64_t j = 0; j < width; j++) {
+        int64_t j = 0;
+        for (; (how == COMBINE_MAX || how == COMBINE_MIN) && j + WIDTH <= width; j += WIDTH) {
+            VECTOR low = TYPED(combine_lanes)(how, TYPED(load)(b + j), TYPED(load)(a + j));
+            VECTOR high = TYPED(combine_lanes)(how, TYPED(load)(d + j), TYPED(load)(c + j));
+            VECTOR all = TYPED(combine_lanes)(how, TYPED(combine_lanes)(how, high, low), TYPED(load)(totals + j));
+            memcpy(totals + j, &all, sizeof all);
+        }
+        for (; j < width; j++) {
             ELEMENT four = TYPED(combine)(how, TYPED(combine)(how, a[j], b[j]), TYPED(combine)(how, c[j], d[j]));
             totals[j] = TYPED(combine)(how, totals[j], four);
         }
@@ -107,16 +116,18 @@ static void TYPED(start)(combiner how, void *totals, int64_t count) {
 
 static void TYPED(fold_rows)(combiner how, void *totals, const void *values, int64_t rows, int64_t stride,
                              int64_t width) {
-    if (how == COMBINE_SUM) TYPED(fold_each_row)(COMBINE_SUM, totals, values, rows, stride, width);
-    else if (how == COMBINE_PRODUCT) TYPED(fold_each_row)(COMBINE_PRODUCT, totals, values, rows, stride, width);
+    if (HAS_ARITHMETIC && how == COMBINE_SUM) TYPED(fold_each_row)(COMBINE_SUM, totals, values, rows, stride, width);
+    else if (HAS_ARITHMETIC && how == COMBINE_PRODUCT)
+        TYPED(fold_each_row)(COMBINE_PRODUCT, totals, values, rows, stride, width);
     else if (how == COMBINE_MAX) TYPED(fold_each_row)(COMBINE_MAX, totals, values, rows, stride, width);
     else TYPED(fold_each_row)(COMBINE_MIN, totals, values, rows, stride, width);
 }
 
 static void TYPED(fold_columns)(combiner how, void *totals, const void *values, int64_t rows, int64_t stride,
                                 int64_t width) {
-    if (how == COMBINE_SUM) TYPED(fold_each_column)(COMBINE_SUM, totals, values, rows, stride, width);
-    else if (how == COMBINE_PRODUCT) TYPED(fold_each_column)(COMBINE_PRODUCT, totals, values, rows, stride, width);
+    if (HAS_ARITHMETIC && how == COMBINE_SUM) TYPED(fold_each_column)(COMBINE_SUM, totals, values, rows, stride, width);
+    else if (HAS_ARITHMETIC && how == COMBINE_PRODUCT)
+        TYPED(fold_each_column)(COMBINE_PRODUCT, totals, values, rows, stride, width);
     else if (how == COMBINE_MAX) TYPED(fold_each_column)(COMBINE_MAX, totals, values, rows, stride, width);
     else TYPED(fold_each_column)(COMBINE_MIN, totals, values, rows, stride, width);
 }
@@ -197,6 +208,7 @@ static const combine_kernels TYPED(kernels) = {TYPED(start), TYPED(fold_rows),  
                                                TYPED(find),  TYPED(challenge),    TYPED(merge_extremes),
                                                TYPED(scan),  TYPED(scan_extremes)};
 
+#undef HAS_ARITHMETIC
 #undef VECTOR
 #undef WIDTH
 #undef IS_NAN

@@ -1,9 +1,6 @@
 /* Conversions of contiguous runs between dtypes. */
 #include "backend/cpu/map_kernels.h"
-#include "backend/cpu/narrow.h"
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
+#include "halves.h"
 
 /* clang-format off */
 #define CONVERSION(name, from_type, to_type, expression)                                                               \
@@ -58,7 +55,7 @@ static void F16_to_F32(void *to, const void *from, int64_t count) {
     const uint16_t *in = from;
     float *out = to;
     int64_t i = 0;
-    for (; i + 8 <= count; i += 8) _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(in + i))));
+    for (; i + LANES <= count; i += LANES) vector_store(out + i, vector_load_f16(in + i));
     for (; i < count; i++) out[i] = _cvtsh_ss(in[i]);
 }
 
@@ -66,8 +63,7 @@ static void F32_to_F16(void *to, const void *from, int64_t count) {
     const float *in = from;
     uint16_t *out = to;
     int64_t i = 0;
-    for (; i + 8 <= count; i += 8)
-        _mm_storeu_si128((void *)(out + i), _mm256_cvtps_ph(_mm256_loadu_ps(in + i), _MM_FROUND_TO_NEAREST_INT));
+    for (; i + LANES <= count; i += LANES) vector_narrow(out + i, WK_F16, vector_load(in + i));
     for (; i < count; i++)
         out[i] = (uint16_t)_mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set_ss(in[i]), _MM_FROUND_TO_NEAREST_INT));
 }

@@ -6,12 +6,17 @@
 /* Inlined into one function for each size, where the size is a constant and each memcpy of it one move. */
 #define SIZED static inline __attribute__((always_inline))
 
-enum { SHORT_ROW = 8 };
+enum { SHORT_ROW = 8, LONG_ROW = 4096 };
 
 SIZED void copy_row(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride, int64_t count,
                     int64_t size) {
     if (to_stride == 1 && from_stride == 1) {
         memcpy(to, from, (size_t)(count * size));
+    } else if (to_stride == 1 && from_stride == -1) {
+        for (int64_t i = 0; i < count; i++) memcpy(to + i * size, from - i * size, (size_t)size);
+    } else if (to_stride == 1 && from_stride == 0 && count >= LONG_ROW &&
+               memcmp(from, (char[8]){0}, (size_t)size) == 0) {
+        memset(to, 0, (size_t)(count * size));
     } else if (to_stride == 1 && from_stride == 0) {
         for (int64_t i = 0; i < count; i++) memcpy(to + i * size, from, (size_t)size);
     } else {

@@ -84,12 +84,12 @@ static void gather(float *panel, const float *data, int64_t feature_stride, int6
         if (run < 0) {
             float *row = panel + i * PANEL_WIDTH;
             const float *from = data + offset_at(offsets, i++);
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) vector_store(row + v * LANES, vector_fill(0));
+            vector_store(row + (features - 1) / LANES * LANES, vector_fill(0));
             for (int64_t f = 0; f < features; f++) row[f] = from[f * feature_stride];
             continue;
         }
         const float *from = data + offset_at(offsets, run);
-        ROLLED for (int first = 0; first < PANEL_WIDTH; first += LANES) {
+        ROLLED for (int first = 0; first < features; first += LANES) {
             vector square[LANES];
             UNROLLED for (int f = 0; f < LANES; f++) {
                 square[f] = first + f < features ? vector_load(from + (first + f) * feature_stride) : vector_fill(0);
@@ -154,9 +154,7 @@ SPECIALIZED void multiply_tile(const gathered_product *p, int64_t first_row, int
         }
     }
     UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
-            vector_store(out + i * PANEL_WIDTH + v * LANES, v < vectors ? sums[i][v] : vector_fill(0));
-        }
+        UNROLLED for (int v = 0; v < vectors; v++) vector_store(out + i * PANEL_WIDTH + v * LANES, sums[i][v]);
     }
 }
 
@@ -172,7 +170,9 @@ static void multiply(const gathered_product *product) {
         p.step_count <= CHAIN_STEPS ? CHAIN_STEPS : divide_up(p.step_count, divide_up(p.step_count, CHAIN_STEPS));
     for (int64_t left = p.step_count; left > 0; left -= p.step_count) {
         p.step_count = smaller(chain, left);
-        if (p.features <= PANEL_WIDTH / 2) multiply_tiles(&p, PANEL_VECTORS / 2);
+        if (p.features <= LANES) multiply_tiles(&p, 1);
+        else if (PANEL_VECTORS > 2 && p.features <= 2 * LANES) multiply_tiles(&p, 2);
+        else if (PANEL_VECTORS > 2 && p.features <= 3 * LANES) multiply_tiles(&p, PANEL_VECTORS - 1);
         else multiply_tiles(&p, PANEL_VECTORS);
         p.start = p.sums;
         p.steps += p.step_count;

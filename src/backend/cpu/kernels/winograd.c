@@ -41,11 +41,12 @@ SPECIALIZED void store_terms(float *terms, int64_t stride, const vector *tile) {
 /* A sum of values times 0 is NaN unless all are finite. */
 static inline vector watched(vector watch, vector value) { return vector_fma(value, vector_fill(0), watch); }
 
-static void from_taps(float *terms, int64_t term_stride, const float *taps, int64_t channels, bool flipped) {
+static void from_taps(float *terms, int64_t term_stride, const float *taps, int64_t channels, bool flipped,
+                      int64_t width) {
     int64_t apart = flipped ? -PANEL_WIDTH : PANEL_WIDTH;
     for (int64_t c = 0; c < channels; c++) {
         const float *first = taps + (c * WINOGRAD_TAPS + (flipped ? WINOGRAD_TAPS - 1 : 0)) * PANEL_WIDTH;
-        ROLLED for (int v = 0; v < PANEL_WIDTH; v += LANES) {
+        ROLLED for (int v = 0; v < width; v += LANES) {
             vector tile[WINOGRAD_TERMS] = {{0}};
             UNROLLED for (int t = 0; t < WINOGRAD_TAPS; t++) tile[t / 3 * SIDE + t % 3] =
                 vector_load(first + t * apart + v);
@@ -55,10 +56,10 @@ static void from_taps(float *terms, int64_t term_stride, const float *taps, int6
     }
 }
 
-static bool to_taps(float *taps, const float *terms, int64_t term_stride, int64_t channels) {
+static bool to_taps(float *taps, const float *terms, int64_t term_stride, int64_t channels, int64_t width) {
     vector watch = {0};
     for (int64_t c = 0; c < channels; c++) {
-        ROLLED for (int v = 0; v < PANEL_WIDTH; v += LANES) {
+        ROLLED for (int v = 0; v < width; v += LANES) {
             vector tile[WINOGRAD_TERMS];
             load_terms(tile, terms + c * PANEL_WIDTH + v, term_stride);
             transform_tile(TO_TAPS, tile);
@@ -72,9 +73,9 @@ static bool to_taps(float *taps, const float *terms, int64_t term_stride, int64_
 }
 
 static void from_image(float *terms, int64_t term_stride, int64_t tile_stride, const float *panel,
-                       const int64_t *corners, int64_t tiles, int64_t pitch) {
+                       const int64_t *corners, int64_t tiles, int64_t pitch, int64_t width) {
     for (int64_t t = 0; t < tiles; t++) {
-        ROLLED for (int v = 0; v < PANEL_WIDTH; v += LANES) {
+        ROLLED for (int v = 0; v < width; v += LANES) {
             const float *corner = panel + corners[t] * PANEL_WIDTH + v;
             vector tile[WINOGRAD_TERMS];
             UNROLLED for (int i = 0; i < WINOGRAD_TERMS; i++) {
@@ -87,10 +88,10 @@ static void from_image(float *terms, int64_t term_stride, int64_t tile_stride, c
 }
 
 static bool to_response(float *panel, const int64_t *places, const float *terms, int64_t term_stride, int64_t tiles,
-                        const float *bias) {
+                        const float *bias, int64_t width) {
     vector watch = {0};
     for (int64_t t = 0; t < tiles; t++) {
-        ROLLED for (int v = 0; v < PANEL_WIDTH; v += LANES) {
+        ROLLED for (int v = 0; v < width; v += LANES) {
             vector tile[WINOGRAD_TERMS];
             load_terms(tile, terms + t * PANEL_WIDTH + v, term_stride);
             transform_tile(TO_RESPONSE, tile);
@@ -104,9 +105,10 @@ static bool to_response(float *panel, const int64_t *places, const float *terms,
     return vector_sum(watch) == 0;
 }
 
-static void from_response(float *terms, int64_t term_stride, const float *panel, const int64_t *places, int64_t tiles) {
+static void from_response(float *terms, int64_t term_stride, const float *panel, const int64_t *places, int64_t tiles,
+                          int64_t width) {
     for (int64_t t = 0; t < tiles; t++) {
-        ROLLED for (int v = 0; v < PANEL_WIDTH; v += LANES) {
+        ROLLED for (int v = 0; v < width; v += LANES) {
             vector tile[WINOGRAD_TERMS] = {{0}};
             UNROLLED for (int i = 0; i < 4; i++) {
                 tile[i / 2 * SIDE + i % 2] = vector_load(panel + places[4 * t + i] * PANEL_WIDTH + v);

@@ -1,0 +1,137 @@
+/* Vector loops for formulas that call the math library or divide integers. One for floats gives NaN for the rare
+ * arguments that it cannot take, and the formula's own loop then computes those elements. */
+#include "backend/cpu/map_kernels.h"
+#include "series.h"
+
+#if HAS_SERIES
+#include <tgmath.h>
+
+FORMULA_FUNCTION double quick_log(double x) { return series_log_plus(x, 0, false); }
+
+FORMULA_FUNCTION double quick_pow(double base, double exponent) {
+    double size = series_exp2(exponent * (quick_log(fabs(base)) * M_LOG2E));
+    double of_negative = trunc(exponent * 0.5) == exponent * 0.5 ? size : trunc(exponent) == exponent ? -size : NAN;
+    return copysign(1.0, base) < 0 ? of_negative : size;
+}
+
+FORMULA_FUNCTION double quick_tan(double x) {
+    direction d = series_direction(x, false);
+    return d.sin / d.cos;
+}
+
+FORMULA_FUNCTION double other_leg(double x) { return sqrt((1 - x) * (1 + x)); }
+
+/* Exact, for quotients under `limit`: the rounded quotient is at most 1 too large, and what it leaves is a float. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type */
+#define DIVISIONS(real, limit)                                                                                         \
+    FORMULA_FUNCTION real excess_##real(real x, real y) {                                                              \
+        real quotient = trunc(fabs(x) / fabs(y));                                                                      \
+        return quotient < (limit) ? fma(-quotient, fabs(y), fabs(x)) : NAN;                                            \
+    }                                                                                                                  \
+    FORMULA_FUNCTION real fmod_##real(real x, real y) {                                                                \
+        real rest = excess_##real(x, y);                                                                               \
+        return copysign(rest < 0 ? rest + fabs(y) : rest, x);                                                          \
+    }                                                                                                                  \
+    FORMULA_FUNCTION real remainder_##real(real x, real y) {                                                           \
+        real rest = fmod_##real(x, y);                                                                                 \
+        return rest * copysign((real)1, y) < 0 ? rest + y : rest;                                                      \
+    }                                                                                                                  \
+    FORMULA_FUNCTION real floor_divide_##real(real x, real y) {                                                        \
+        real rest = excess_##real(x, y), quotient = trunc(x / y), sign = copysign((real)1, quotient);                  \
+        return rest * sign < 0 ? quotient - 1 : rest == rest ? quotient : rest;                                        \
+    }
+DIVISIONS(float, 0x1p22F)
+DIVISIONS(double, 0x1p51)
+
+enum { CHUNK = 256 };
+
+/* `results` are the loop's for the elements from `first`. */
+static void mend(map_kernel *own, void *results, const void *const *inputs, int arity, int64_t first, int64_t count,
+                 int64_t size) {
+    const parameter none[MAP_PARAMETERS] = {{0}};
+    for (int64_t i = 0; i < count; i++) {
+        const void *at[] = {(const char *)inputs[0] + (first + i) * size,
+                            (const char *)inputs[arity - 1] + (first + i) * size};
+        if (size == 4 ? isnan(((float *)results)[i]) : isnan(((double *)results)[i]))
+            own((char *)results + i * size, at, none, 1);
+    }
+}
+
+/* clang-format off */
+#define QUICK(real, table, name, arity, expression)                                                                    \
+    static bool table##_##name(void *out, const void *const *inputs, const parameter *parameters, int64_t count) {     \
+        (void)parameters;                                                                                              \
+        const real *first = inputs[0], *second = inputs[(arity) - 1];                                                  \
+        for (int64_t start = 0; start < count; start += CHUNK) {                                                       \
+            _Alignas(64) real results[CHUNK];                                                                          \
+            int64_t length = smaller(CHUNK, count - start);                                                            \
+            _Pragma("omp simd")                                                                                        \
+            for (int64_t i = 0; i < length; i++) {                                                                     \
+                const real a = first[start + i], b = second[start + i];                                                \
+                (void)b;                                                                                               \
+                results[i] = (real)(expression);                                                                       \
+            }                                                                                                          \
+            int doubtful = 0;                                                                                          \
+            for (int64_t i = 0; i < length; i++) doubtful |= results[i] != results[i];                                 \
+            if (doubtful) mend(ISA_NAME(table).formulas[FORMULA_##name], results, inputs, arity, start, length, sizeof(real)); \
+            _Pragma("omp simd")                                                                                        \
+            for (int64_t i = 0; i < length; i++) ((real *)out)[start + i] = results[i];                                \
+        }                                                                                                              \
+        return true;                                                                                                   \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define IN_F32(X)                                                                                                      \
+    X(float, map_f32, exp2, 1, series_exp2(a))                                                                         \
+    X(float, map_f32, log2, 1, quick_log(a) * M_LOG2E)                                                                 \
+    X(float, map_f32, log10, 1, quick_log(a) * M_LOG10E)                                                               \
+    X(float, map_f32, pow, 2, quick_pow(a, b))                                                                         \
+    X(float, map_f32, hypot, 2, sqrt(fma((double)a, a, (double)b * b)))                                                \
+    X(float, map_f32, tan, 1, quick_tan(a))                                                                            \
+    X(float, map_f32, asin, 1, series_atan2(a, other_leg(a)))                                                          \
+    X(float, map_f32, acos, 1, series_atan2(other_leg(a), a))                                                          \
+    X(float, map_f32, atan, 1, series_atan2(a, 1))                                                                     \
+    X(float, map_f32, atan2, 2, series_atan2(a, b))                                                                    \
+    X(float, map_f32, fmod, 2, fmod_float(a, b))                                                                       \
+    X(float, map_f32, remainder, 2, remainder_float(a, b))                                                             \
+    X(float, map_f32, floor_divide, 2, floor_divide_float(a, b))
+
+#define IN_F64(X)                                                                                                      \
+    X(double, map_f64, sin, 1, series_direction(a, true).sin)                                                          \
+    X(double, map_f64, cos, 1, series_direction(a, true).cos)                                                          \
+    X(double, map_f64, fmod, 2, fmod_double(a, b))                                                                     \
+    X(double, map_f64, remainder, 2, remainder_double(a, b))                                                           \
+    X(double, map_f64, floor_divide, 2, floor_divide_double(a, b))
+
+/* A quotient of 32-bit integers is exact enough in f64, where it vectorizes. Only the lowest over -1 leaves the range,
+ * and wraps. */
+#define DIVISION_I32(name, rounded, gives_rest)                                                                        \
+    static bool i32_##name(void *out, const void *const *inputs, const parameter *parameters, int64_t count) {         \
+        (void)parameters;                                                                                              \
+        const int32_t *first = inputs[0], *second = inputs[1];                                                         \
+        int zeros = 0;                                                                                                 \
+        for (int64_t i = 0; i < count; i++) zeros |= second[i] == 0;                                                   \
+        if (zeros) return false;                                                                                       \
+        _Pragma("omp simd")                                                                                            \
+        for (int64_t i = 0; i < count; i++) {                                                                          \
+            double a = first[i], b = second[i], whole = rounded(a / b);                                                \
+            ((int32_t *)out)[i] = (int32_t)((gives_rest) ? fma(-whole, b, a) : whole < 0x1p31 ? whole : -whole);       \
+        }                                                                                                              \
+        return true;                                                                                                   \
+    }
+
+#define IN_I32(X) X(trunc_divide, trunc, false) X(floor_divide, floor, false) X(fmod, trunc, true) X(remainder, floor, true)
+
+IN_I32(DIVISION_I32)
+IN_F32(QUICK)
+IN_F64(QUICK)
+
+#define ENTRY(real, table, name, ...) [FORMULA_##name] = table##_##name,
+const map_kernels ISA_NAME(map_quick_f32) = {{IN_F32(ENTRY)}}, ISA_NAME(map_quick_f64) = {{IN_F64(ENTRY)}};
+#define I32_ENTRY(name, ...) [FORMULA_##name] = i32_##name,
+const map_kernels ISA_NAME(map_quick_i32) = {{IN_I32(I32_ENTRY)}};
+/* clang-format on */
+#else
+const map_kernels ISA_NAME(map_quick_i32) = {{NULL}};
+const map_kernels ISA_NAME(map_quick_f32) = {{NULL}}, ISA_NAME(map_quick_f64) = {{NULL}};
+#endif
