@@ -3,6 +3,7 @@
 //   llama_driver info
 //   llama_driver run MODEL THREADS PROMPT NEW_TOKENS
 //   llama_driver bench MODEL THREADS PROMPT_TOKENS NEW_TOKENS    after a warm-up
+//   llama_driver quantize MODEL OUT FILE_TYPE                    a llama_ftype, as llama-quantize would
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -57,12 +58,20 @@ static void print_ids(const char *key, const tokens &ids) {
     std::printf("], ");
 }
 
+static int quantize(const char *from, const char *to, int type) {
+    llama_model_quantize_params settings = llama_model_quantize_default_params();
+    settings.ftype = llama_ftype(type);
+    require(llama_model_quantize(from, to, &settings) == 0, "quantize the model");
+    return std::puts("{}") < 0;
+}
+
 int main(int count, char **arguments) {
     llama_log_set([](ggml_log_level level, const char *text, void *) {
         if (level == GGML_LOG_LEVEL_ERROR) std::fputs(text, stderr);
     }, nullptr);
     llama_backend_init();
     if (count == 2) return std::printf("{\"system\": \"%s\"}\n", llama_print_system_info()) < 0;
+    if (count == 5) return quantize(arguments[2], arguments[3], std::atoi(arguments[4]));
     require(count == 6, "read its arguments");
     bool is_bench = std::strcmp(arguments[1], "bench") == 0;
     int new_tokens = std::atoi(arguments[5]);
