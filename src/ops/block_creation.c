@@ -12,6 +12,23 @@ static int64_t rows_of(const wk_tensor *t) { return count_of(t) ? count_of(t) / 
 
 static bool suits_panels(const wk_tensor *t) { return device_of(t) == &cpu_device && rows_of(t) >= PANEL_ROWS; }
 
+/* It takes the place of a mapped file's pages, and like those it does not count against the device's cap. */
+static wk_tensor *lasting_matrix(op_call *call, wk_dtype dtype, const wk_dims *shape) {
+    void *data = pages_allocate((size_t)dtype_bytes(dtype, dims_count(shape)));
+    view layout = {data ? storage_borrow(&cpu_device, data, false) : NULL, 0, dtype};
+    if (!layout.storage) {
+        if (data) pages_free(data);
+        op_status(call, STATUS_NO_MEMORY);
+        return call->failure;
+    }
+    layout.storage->deleter = pages_free;
+    layout.storage->user = data;
+    view_set_contiguous(&layout, shape);
+    wk_tensor *out = op_alias(call, &layout);
+    object_release(layout.storage);
+    return out;
+}
+
 /* `input` is on the CPU, is not empty, and has a plain dtype or else `dtype`, in GGUF's order. */
 static wk_tensor *blocks_of(op_call *call, const wk_tensor *input, wk_dtype dtype, bool is_mapped) {
     int64_t rows = rows_of(input), width = size_of(input, -1);
@@ -19,7 +36,8 @@ static wk_tensor *blocks_of(op_call *call, const wk_tensor *input, wk_dtype dtyp
     wk_tensor *matrix = wk_reshape(input, WK_DIMS(rows, width));
     device *home = call->device;
     call->device = &cpu_device;
-    wk_tensor *out = op_empty(call, dtype, &WK_DIMS(in_panels ? round_up(rows, PANEL_ROWS) : rows, width));
+    wk_tensor *out = (is_mapped ? lasting_matrix : op_empty)(
+        call, dtype, &WK_DIMS(in_panels ? round_up(rows, PANEL_ROWS) : rows, width));
     call->device = home;
     if (!op_ok(call, matrix)) return call->failure;
     view_of(out)->storage->panel_width = in_panels ? width : 0;

@@ -4,15 +4,20 @@
 
 static int64_t features(const projection *p, bool of_output) { return size_of(p->weight, p->transposed == of_output); }
 
+static bool lies_with(const wk_tensor *t, int rank, const wk_tensor *input) {
+    return handle_is(t, &tensor_class) && rank_of(t) == rank && device_of(t) == device_of(input);
+}
+
 static bool goes_with(const wk_tensor *t, int rank, const wk_tensor *input) {
-    if (!handle_is(t, &tensor_class) || rank_of(t) != rank ||
-        view_of(t)->storage->device != view_of(input)->storage->device)
-        return false;
+    if (!lies_with(t, rank, input)) return false;
     return dtype_of(t) == dtype_of(input) || (dtype_of(input) == WK_F32 && dtype_is_narrow_float(dtype_of(t)));
 }
 
+static bool has_blocks(const projection *p) { return dtype_is_block(wk_dtype_of(p->weight)) && !p->transposed; }
+
 static bool part_fits(const projection *p, const wk_tensor *input) {
-    return goes_with(p->weight, 2, input) && count_of(p->weight) > 0 && features(p, false) == size_of(input, -1) &&
+    return (has_blocks(p) ? lies_with : goes_with)(p->weight, 2, input) && count_of(p->weight) > 0 &&
+           features(p, false) == size_of(input, -1) &&
            (!p->bias || (goes_with(p->bias, 1, input) && size_of(p->bias, 0) == features(p, true)));
 }
 
@@ -22,12 +27,20 @@ static wk_dims result_shape_of(const projection *p, const wk_tensor *input) {
     return shape;
 }
 
+typedef status projection_kernel(device *self, const projection_job *job);
+
+static projection_kernel *kernel_for(const projections *what, const wk_tensor *input) {
+    const backend *kernels = device_of(input)->backend;
+    return has_blocks(&what->parts[0]) ? kernels->project_blocks : kernels->project;
+}
+
 static bool operands_fit(const projections *what, const wk_tensor *input) {
     if (!op_fusion_enabled || !handle_is(input, &tensor_class) || rank_of(input) == 0 || count_of(input) == 0 ||
-        !dtype_is_float(dtype_of(input)) || !view_of(input)->storage->device->backend->project)
+        !dtype_is_float(dtype_of(input)) || !kernel_for(what, input))
         return false;
     for (int i = 0; i < what->count; i++)
-        if (!part_fits(&what->parts[i], input)) return false;
+        if (!part_fits(&what->parts[i], input) || has_blocks(&what->parts[i]) != has_blocks(&what->parts[0]))
+            return false;
     if (what->gated && features(&what->parts[0], true) != features(&what->parts[1], true)) return false;
     if (!what->residual) return true;
     if (!goes_with(what->residual, rank_of(input), input) || dtype_of(what->residual) != dtype_of(input)) return false;
@@ -47,7 +60,7 @@ typedef struct {
 
 static matmul_job describe_part(const projection *p, const wk_tensor *result, const view *in, part_views *views) {
     views->weight = *view_of(p->weight);
-    if (!p->transposed) view_transpose(&views->weight, 0, 1);
+    if (!p->transposed && !has_blocks(p)) view_transpose(&views->weight, 0, 1);
     if (result) as_rows(result, &views->out);
     if (p->bias) {
         views->bias = *view_of(p->bias);
@@ -62,7 +75,7 @@ void *try_projections(const projections *what, const wk_tensor *input) {
         return NULL;
     operand operands[2 + 2 * MOST_PROJECTIONS] = {{"input", input}, {"residual", what->residual, OPTIONAL}};
     for (int i = 0; i < what->count; i++) {
-        operands[2 + 2 * i] = (operand){"weight", what->parts[i].weight};
+        operands[2 + 2 * i] = (operand){"weight", what->parts[i].weight, .blocks = true};
         operands[3 + 2 * i] = (operand){"bias", what->parts[i].bias, OPTIONAL};
     }
     op_call call;
@@ -81,5 +94,5 @@ void *try_projections(const projections *what, const wk_tensor *input) {
         if (call.failure) return op_end(&call, NULL);
         job.products[i] = describe_part(&what->parts[i], result, &in, &views[i]);
     }
-    return op_end(&call, op_status(&call, call.device->backend->project(call.device, &job)) ? results : NULL);
+    return op_end(&call, op_status(&call, kernel_for(what, input)(call.device, &job)) ? results : NULL);
 }

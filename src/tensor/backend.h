@@ -237,6 +237,8 @@ typedef struct {
 
     status (*decode)(device *self, const decode_job *job);
     status (*block_linear)(device *self, const block_linear_job *job);
+    /* As `project`, with the values of `block_linear`: each `b` is its `blocks`, and so is (n, k). */
+    status (*project_blocks)(device *self, const projection_job *job);
 } backend;
 
 /* A device lives as long as the process. */

@@ -162,6 +162,20 @@ static void check_rows_alone(void) {
 
 TEST(a_row_has_the_same_bits_in_any_batch) { for_each_isa(check_rows_alone); }
 
+/* The gguf package vouches for the usual instruction set, and here the others agree with the portable one. */
+static void check_encoding(void) {
+    wk_tensor *x = wk_div(wk_round(sample(WK_DIMS(3, 37 * 32), WK_F32, -20, 20, 5)), wk_int(3)); /* with ties */
+    cpu_isa own = cpu_isa_in_use();
+    for (wk_dtype dtype = WK_Q8_0; dtype <= WK_Q4_0; dtype++) {
+        cpu_isa_use(ISA_PORTABLE);
+        wk_tensor *expected = wk_block_bytes(wk_cast(x, dtype));
+        cpu_isa_use(own);
+        assert_close(wk_block_bytes(wk_cast(x, dtype)), expected, 0);
+    }
+}
+
+TEST(every_instruction_set_encodes_alike) { for_each_isa(check_encoding); }
+
 static void check_odd_inputs(void) {
     const double odd[] = {NAN, INFINITY, -INFINITY, 1e-44};
     wk_tensor *x = wk_zeros(WK_DIMS(4, 64), WK_F32, NULL),
@@ -187,6 +201,7 @@ int main(void) {
         CASE(any_view_of_any_layout),
         CASE(panels_lose_no_bit),
         CASE(a_row_has_the_same_bits_in_any_batch),
+        CASE(every_instruction_set_encodes_alike),
         CASE(what_is_not_finite_reaches_its_own_row_alone),
         CASE(lack_of_memory_is_reported),
     };

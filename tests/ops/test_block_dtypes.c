@@ -109,6 +109,46 @@ TEST(linear_and_embedding_take_blocks) {
     assert_close(wk_grad_of(bias), wk_sum(grad, WK_DIMS(0, 1), false), 0);
 }
 
+static void check_joined(int64_t rows, int64_t columns, const wk_dtype dtypes[3], wk_dtype bias_dtype) {
+    wk_weights *weights = wk_weights_new(WK_F32, NULL);
+    const wk_layer *layers[3];
+    wk_tensor *x = sample(WK_DIMS(1, rows, 96), WK_F32, -1, 1, 7), *plain[3];
+    for (size_t i = 0; i < 3; i++) {
+        wk_weights *own = wk_weights_at(weights, i);
+        int64_t out = i == 2 ? 7 : columns;
+        assert_ok(wk_weights_set(own, "weight", wk_cast(sample(WK_DIMS(out, 96), WK_F32, -0.3, 0.3, i), dtypes[i])));
+        assert_ok(wk_weights_set(own, "bias", sample(WK_DIMS(out), bias_dtype, -1, 1, 10 + i)));
+        layers[i] = wk_nn_linear(own, 96, out, i != 1);
+        plain[i] = wk_forward(layers[i], x);
+    }
+    wk_list *each = wk_forward_each(layers, 3, x);
+    for (size_t i = 0; i < 3; i++) assert_close(wk_list_get(each, i), plain[i], 0);
+    assert_close(wk_forward_activated(layers[0], x, WK_ACTIVATION_GELU), wk_gelu(plain[0], WK_GELU_NONE), 0);
+    assert_close(wk_forward_gated(layers[0], layers[1], x, WK_ACTIVATION_RELU), wk_mul(wk_relu(plain[0]), plain[1]), 0);
+    wk_tensor *residual = wk_narrow(sample(WK_DIMS(1, rows, columns + 3), WK_F32, -1, 1, 8), 2, 1, columns);
+    assert_close(wk_forward_residual(layers[0], x, residual), wk_add(residual, plain[0]), 0);
+
+    size_t before = cpu_device.in_use;
+    cpu_device.peak = before;
+    wk_tensor *gated = wk_forward_gated(layers[0], layers[1], x, WK_ACTIVATION_SILU);
+    if (dtype_is_block(dtypes[1]) && bias_dtype == WK_F32)
+        assert_int_equal(cpu_device.peak - before, rows * columns * 4);
+    assert_close(gated, wk_swiglu(plain[0], plain[1]), 0);
+}
+
+TEST(joined_layers_give_the_bits_of_separate_ones) {
+    wk_set_grad_enabled(false);
+    for (int threads = 1; threads <= 3; threads += 2) {
+        wk_set_threads(threads);
+        check_joined(1, 480, (wk_dtype[]){WK_Q4_0, WK_Q4_0, WK_Q8_0}, WK_F32);
+        check_joined(3, 70, (wk_dtype[]){WK_Q8_0, WK_Q4_0, WK_Q8_0}, WK_F32);
+        check_joined(200, 101, (wk_dtype[]){WK_Q8_0, WK_Q8_0, WK_Q4_0}, WK_F32);
+        check_joined(5, 64, (wk_dtype[]){WK_Q8_0, WK_Q8_0, WK_Q8_0}, WK_BF16);
+        check_joined(5, 64, (wk_dtype[]){WK_Q8_0, WK_BF16, WK_Q8_0}, WK_F32);
+    }
+    wk_set_threads(0);
+}
+
 /* The weight is a little over three of the parts in which backward decodes it. */
 TEST(a_loss_over_blocks_never_holds_their_values) {
     wk_tensor *values = wk_div(exact_values(WK_DIMS(3 * 4096 + 5, 256)), wk_int(4096)), *t = wk_cast(values, WK_Q8_0);
@@ -180,6 +220,7 @@ int main(void) {
         CASE(a_nan_is_not_lost),
         CASE(refusals_name_the_cause),
         CASE(linear_and_embedding_take_blocks),
+        CASE(joined_layers_give_the_bits_of_separate_ones),
         CASE(a_loss_over_blocks_never_holds_their_values),
         CASE(weights_are_quantized_as_they_load),
         CASE(lack_of_memory_is_an_error),

@@ -39,6 +39,8 @@ def test_quantizing_gives_the_same_bytes(name):
     values[1:20] = random.integers(-254, 255, (19, 1056)) / 2  # halves of a step
     values[1:20, ::32] = 127
     values[20:40] = random.integers(-16, 17, (20, 1056))  # ties for the largest magnitude, of both signs
+    values[40, :64] = [-0.0, 0.0] * 16 + [0.0, -0.0] * 16
+    values[41], values[42] = abs(values[41]), -abs(values[42])
     values = values.astype(np.float32)
     got = wick.from_dlpack(values).to(ours).block_bytes()
     assert np.array_equal(np.from_dlpack(got), gguf.quantize(values, theirs))

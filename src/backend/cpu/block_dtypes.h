@@ -4,6 +4,7 @@
 
 status cpu_decode(device *self, const decode_job *job);
 status cpu_block_linear(device *self, const block_linear_job *job);
+status cpu_project_blocks(device *self, const projection_job *job);
 
 bool cpu_can_encode(wk_dtype dtype);
 

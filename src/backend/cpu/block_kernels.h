@@ -25,6 +25,11 @@ typedef struct {
     float scale, sum;
 } rounded_group;
 
+typedef struct {
+    const float *first;
+    int64_t stride;
+} float_rows;
+
 /* out (rows, PANEL_ROWS) = addend + in (rows, groups) @ panel transposed. */
 typedef struct {
     wk_dtype dtype;
@@ -33,8 +38,13 @@ typedef struct {
     const uint8_t *panel;
     const float *addend; /* one row, for all */
     float *out;
-    void *space; /* EXPANDED_BYTES, if there is more than one row */
+    float_rows
+        wanted[2]; /* NULL, or rows like those of `out` that the caller needs next, which are prefetched meanwhile */
+    void *space;   /* EXPANDED_BYTES, if there are more than MOST_STREAMED_ROWS */
 } block_product;
+
+/* A product of so few rows streams the panel, and prefetches this far ahead, into the next panel too. */
+enum { MOST_STREAMED_ROWS = 3, PANEL_BYTES_AHEAD = 6144 };
 
 enum { EXPANDED_GROUPS = 24, EXPANDED_BYTES = EXPANDED_GROUPS * PANEL_ROWS * (GROUP_LENGTH + 8) };
 

@@ -15,50 +15,60 @@ static fields fields_of(wk_dtype dtype) {
     return (fields){bytes, bytes % 4 ? 2 : 4, bytes, dtype == WK_Q5_0 || dtype == WK_Q5_1};
 }
 
-/* Moves bit 4 * step + i of a word to bit 8 * i + step. */
-static void gather_fifth_bits(uint8_t *word) {
-    uint32_t bits;
-    memcpy(&bits, word, 4);
-    for (int i = 0; i < 4; i++) {
-        uint32_t own = bits >> i & 0x11111111;
-        own = (own | own >> 3) & 0x03030303;
-        own = (own | own >> 6) & 0x000f000f;
-        word[i] = (uint8_t)(own | own >> 12);
-    }
+/* Exchanges the bits under the mask with those `distance` places above them. */
+static inline uint32_t exchange(uint32_t bits, uint32_t mask, int distance) {
+    uint32_t differing = (bits ^ bits >> distance) & mask;
+    return bits ^ differing ^ differing << distance;
+}
+
+/* Moves bit 4 * step + i of each row's word to bit 8 * i + step, which turns the five digits of its position by two
+ * places. Each exchange swaps two of those digits. */
+static void gather_fifth_bits(uint8_t *field) {
+    uint32_t words[PANEL_ROWS];
+    memcpy(words, field, sizeof words);
+    for (int row = 0; row < PANEL_ROWS; row++)
+        words[row] = exchange(exchange(exchange(exchange(words[row], 0x22222222, 1), 0x0a0a0a0a, 3), 0x00cc00cc, 6),
+                              0x0000f0f0, 12);
+    memcpy(field, words, sizeof words);
 }
 
 static void scatter_fifth_bits(uint8_t *word) {
-    uint32_t bits = 0;
-    for (int i = 0; i < 4; i++) {
-        uint32_t own = (word[i] | (uint32_t)word[i] << 12) & 0x000f000f;
-        own = (own | own << 6) & 0x03030303;
-        bits |= ((own | own << 3) & 0x11111111) << i;
-    }
+    uint32_t bits;
+    memcpy(&bits, word, 4);
+    bits = exchange(exchange(exchange(exchange(bits, 0x0000f0f0, 12), 0x00cc00cc, 6), 0x0a0a0a0a, 3), 0x22222222, 1);
     memcpy(word, &bits, 4);
+}
+
+static int64_t size_of_field(fields block, int64_t at) { return at >= block.words_from && at < block.words_to ? 4 : 2; }
+
+static inline void copy_fields(uint8_t *to, int64_t to_step, const uint8_t *from, int64_t from_step, int64_t count,
+                               int64_t size) {
+    if (size == 2) {
+        for (int64_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, 2);
+    } else {
+        _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; i++) memcpy(to + i * to_step, from + i * from_step, 4);
+    }
 }
 
 void blocks_pack(uint8_t *panel, const uint8_t *rows, int64_t row_count, int64_t pitch, int64_t count, wk_dtype dtype) {
     const fields block = fields_of(dtype);
     if (row_count < PANEL_ROWS) memset(panel, 0, (size_t)(PANEL_ROWS * count * block.bytes));
-    for (; count > 0; count--, rows += block.bytes, panel += PANEL_ROWS * block.bytes)
-        for (int64_t row = 0; row < row_count; row++) {
-            const uint8_t *from = rows + row * pitch;
-            int64_t at = 0;
-            for (; at < block.words_from; at += 2) memcpy(panel + PANEL_ROWS * at + 2 * row, from + at, 2);
-            for (; at < block.words_to; at += 4) memcpy(panel + PANEL_ROWS * at + 4 * row, from + at, 4);
-            if (at < block.bytes) memcpy(panel + PANEL_ROWS * at + 2 * row, from + at, 2);
-            if (block.starts_with_fifth_bits) gather_fifth_bits(panel + PANEL_ROWS * block.words_from + 4 * row);
+    for (; count > 0; count--, rows += block.bytes, panel += PANEL_ROWS * block.bytes) {
+        for (int64_t at = 0, size; at < block.bytes; at += size) {
+            size = size_of_field(block, at);
+            copy_fields(panel + PANEL_ROWS * at, size, rows + at, pitch, row_count, size);
         }
+        if (block.starts_with_fifth_bits) gather_fifth_bits(panel + PANEL_ROWS * block.words_from);
+    }
 }
 
 static void unpack_row(uint8_t *to, const uint8_t *panel, int64_t row, int64_t count, fields block) {
-    for (; count > 0; count--, to += block.bytes, panel += PANEL_ROWS * block.bytes) {
-        int64_t at = 0;
-        for (; at < block.words_from; at += 2) memcpy(to + at, panel + PANEL_ROWS * at + 2 * row, 2);
-        for (; at < block.words_to; at += 4) memcpy(to + at, panel + PANEL_ROWS * at + 4 * row, 4);
-        if (at < block.bytes) memcpy(to + at, panel + PANEL_ROWS * at + 2 * row, 2);
-        if (block.starts_with_fifth_bits) scatter_fifth_bits(to + block.words_from);
+    for (int64_t at = 0, size; at < block.bytes; at += size) {
+        size = size_of_field(block, at);
+        copy_fields(to + at, block.bytes, panel + PANEL_ROWS * at + size * row, PANEL_ROWS * block.bytes, count, size);
     }
+    for (int64_t i = 0; block.starts_with_fifth_bits && i < count; i++)
+        scatter_fifth_bits(to + i * block.bytes + block.words_from);
 }
 
 const uint8_t *blocks_at(const view *blocks, int64_t at, int64_t count, uint8_t *space) {

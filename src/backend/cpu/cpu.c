@@ -59,6 +59,7 @@ static const backend cpu_backend = {
     .update = cpu_update,
     .decode = cpu_decode,
     .block_linear = cpu_block_linear,
+    .project_blocks = cpu_project_blocks,
 };
 
 device cpu_device = DEVICE_INITIALIZER(cpu_device, "cpu", &cpu_backend, WK_F32);

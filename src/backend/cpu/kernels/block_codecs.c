@@ -1,6 +1,5 @@
 /* Decoding and encoding blocks in GGUF's layout. */
-#include "backend/cpu/block_kernels.h"
-#include "backend/cpu/narrow.h"
+#include "groups.h"
 
 #include "backend/block_formats.h"
 
@@ -15,61 +14,62 @@
     }
 BLOCK_FORMATS(DECODER)
 
-enum { LENGTH = 32 };
+/* What turns a value into steps of the scale. */
+static inline vector inverse_of(vector scale) { return vector_choose(scale == 0, vector_fill(0), 1 / scale); }
 
-/* The bits of the largest magnitude. A NaN's are above all others', so it reaches the scale and is not lost. */
-FORMULA_FUNCTION uint32_t largest_magnitude(const float *x) {
-    int32_t most = 0;
-#pragma omp simd reduction(max : most)
-    for (int i = 0; i < LENGTH; i++) {
-        int32_t own = (int32_t)(bits_of_f32(x[i]) & ~F32_SIGN);
-        most = own > most ? own : most;
-    }
-    return (uint32_t)most;
-}
-
-/* Stores the scale, and returns what turns a value into steps of it. */
-FORMULA_FUNCTION float put_scale(uint8_t *to, float scale) {
+static inline void put_scale(uint8_t *to, float scale) {
     uint16_t half = f16_of_f32(scale);
     to[0] = (uint8_t)half;
     to[1] = (uint8_t)(half >> 8);
-    return scale == 0 ? 0 : 1 / scale;
 }
 
-/* NaN gives `low`. */
-FORMULA_FUNCTION float clamped(float x, float low, float high) {
-    x = x > low ? x : low;
-    return x < high ? x : high;
+/* NaN gives `low`. It is not lost, since it is also the scale. */
+static inline vector clamped(vector x, float low, float high) {
+    return -vector_max(-vector_max(x, vector_fill(low)), vector_fill(-high));
 }
+
+static inline vector_bits truncated(vector x) { return (vector_bits) __builtin_convertvector(x, vector_mask); }
 
 /* The largest magnitude is 127 steps, and halves round away from zero. */
 static void encode_q8_0(uint8_t *restrict to, const float *restrict from, int64_t count) {
-    for (; count > 0; count--, from += LENGTH, to += 2 + LENGTH) {
-        float inverse = put_scale(to, f32_of_bits(largest_magnitude(from)) / 127);
-#pragma omp simd
-        for (int i = 0; i < LENGTH; i++) {
-            float steps = clamped(from[i] * inverse, -127, 127);
-            to[2 + i] = (uint8_t)(int32_t)(steps + copysignf(0x1.fffffep-2f, steps));
+    for (; count > 0; count -= LANES) {
+        vector scale = largest_magnitudes(from, smaller(count, LANES)) / 127, inverse = inverse_of(scale);
+        ROLLED for (int64_t g = 0; g < smaller(count, LANES); g++, from += GROUP_LENGTH, to += 2 + GROUP_LENGTH) {
+            put_scale(to, scale[g]);
+            UNROLLED for (int i = 0; i < GROUP_LENGTH; i += LANES) {
+                vector steps = clamped(vector_load(from + i) * inverse[g], -127, 127);
+                vector nearly_half = (vector)(((vector_bits)steps & F32_SIGN) | bits_of_f32(0x1.fffffep-2F));
+                store_low_bytes(to + 2 + i, truncated(steps + nearly_half));
+            }
         }
     }
 }
 
-/* The first value of the largest magnitude is -8 steps, whatever its sign. */
+/* Each group's first value of the largest magnitude. */
+static vector extremes(const float *from, int64_t count) {
+    vector_mask above = largest_bits(from, count, ~0U, 0), below = largest_bits(from, count, ~0U, F32_SIGN);
+    vector found = vector_choose(above > below, (vector)above, -(vector)below);
+    for (int64_t g = 0; g < count; g++) {
+        if (above[g] != below[g]) continue;
+        const float *first = from + g * GROUP_LENGTH;
+        while ((bits_of_f32(*first) & ~F32_SIGN) != (uint32_t)above[g]) first++;
+        found[g] = *first;
+    }
+    return found;
+}
+
+/* That value is -8 steps, whatever its sign. */
 static void encode_q4_0(uint8_t *restrict to, const float *restrict from, int64_t count) {
-    for (; count > 0; count--, from += LENGTH, to += 2 + LENGTH / 2) {
-        uint32_t most = largest_magnitude(from);
-        int first = LENGTH;
-#pragma omp simd reduction(min : first)
-        for (int i = 0; i < LENGTH; i++) {
-            int own = (bits_of_f32(from[i]) & ~F32_SIGN) == most ? i : LENGTH;
-            first = own < first ? own : first;
-        }
-        float inverse = put_scale(to, from[first] / -8);
-#pragma omp simd
-        for (int i = 0; i < LENGTH / 2; i++) {
-            int32_t low = (int32_t)clamped(from[i] * inverse + 8.5f, 0, 15);
-            int32_t high = (int32_t)clamped(from[LENGTH / 2 + i] * inverse + 8.5f, 0, 15);
-            to[2 + i] = (uint8_t)(low | high << 4);
+    enum { HALF = GROUP_LENGTH / 2 };
+    for (; count > 0; count -= LANES) {
+        vector scale = extremes(from, smaller(count, LANES)) / -8, inverse = inverse_of(scale);
+        ROLLED for (int64_t g = 0; g < smaller(count, LANES); g++, from += GROUP_LENGTH, to += 2 + HALF) {
+            put_scale(to, scale[g]);
+            UNROLLED for (int i = 0; i < HALF; i += LANES) {
+                vector_bits low = truncated(clamped(vector_load(from + i) * inverse[g] + 8.5F, 0, 15));
+                vector_bits high = truncated(clamped(vector_load(from + HALF + i) * inverse[g] + 8.5F, 0, 15));
+                store_low_bytes(to + 2 + i, low | high << 4);
+            }
         }
     }
 }

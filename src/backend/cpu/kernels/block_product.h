@@ -3,10 +3,10 @@
  *
  *     sum += (codes . inputs) * (the weights' scale * the inputs' scale);  sum += offset * the inputs' sum
  *
- * One template does that for every dtype and number of rows, so a row's result is the same in any batch. A single row
- * streams the panel as it lies. Several rows share the work of unpacking: a stretch of the panel is first expanded. */
+ * One template does that for every dtype and number of rows, so a row's result is the same in any batch. A few rows
+ * each stream the panel as it lies. More share the work of unpacking: a stretch of the panel is first expanded. */
 #pragma once
-#include "backend/cpu/narrow.h"
+#include "groups.h"
 #include "panel_fields.h"
 
 #include "backend/block_formats.h"
@@ -16,7 +16,7 @@ enum {
     TILE_ROWS = LANES == 16 ? 6 : 3,
     STREAM_VECTORS = LANES == 4 && VECTOR_REGISTERS == 16 ? 2 : PANEL_ROWS / LANES,
     MOST_SUMS = 12,
-    BYTES_AHEAD = 4096,
+    GROUPS_AHEAD = 32, /* of the inputs, as they are rounded */
     EXPANDED_BLOCK = EXPANDED_BYTES / EXPANDED_GROUPS,
 };
 
@@ -25,32 +25,46 @@ enum {
 /* Adding this rounds a small float to a whole number, which is then in the sum's low bits. */
 #define ROUNDER 0x1.8p23F
 
-typedef uint8_t lane_bytes __attribute__((vector_size(LANES)));
-
-static inline int32_t times_whole(int factor, float whole) {
-    return (int32_t)((uint32_t)factor * (bits_of_f32(whole + ROUNDER) - bits_of_f32(ROUNDER)));
+static inline integers times_whole(int factor, vector whole) {
+    return (integers)((uint32_t)factor * ((vector_bits)(whole + ROUNDER) - bits_of_f32(ROUNDER)));
 }
 
-/* A group that holds a NaN or an infinity gets NaN as its scale. One too small for 127 / largest becomes zeros. */
+static vector sum_of_each(vector each[LANES]) {
+    vector_transpose(each);
+    vector sum = each[0];
+    UNROLLED for (int i = 1; i < LANES; i++) sum += each[i];
+    return sum;
+}
+
+/* A group that holds a NaN or an infinity gets that as its scale. One too small for 127 / largest becomes zeros. */
 static void round_inputs(rounded_group *to, const float *from, int64_t groups, wk_dtype weights) {
-    const int bias = code_bias(weights);
-    for (; groups > 0; groups--, to++, from += GROUP_LENGTH) {
-        vector most = vector_fill(0), halves[2] = {most, most};
-        UNROLLED for (int i = 0; i < GROUP_LENGTH; i += LANES) {
-            most = vector_max((vector)((vector_bits)vector_load(from + i) & ~F32_SIGN), most);
+    for (; groups > 0; groups -= LANES, to += LANES, from += (int64_t)LANES * GROUP_LENGTH) {
+        int64_t count = smaller(groups, LANES);
+        vector largest = largest_magnitudes(from, count), wholes[LANES], seconds[LANES];
+        for (int64_t g = count; g < LANES; g++) wholes[g] = seconds[g] = vector_fill(0);
+        vector inverse = vector_choose(largest > 0x1p-120F, 127 / largest, vector_fill(0));
+        ROLLED for (int64_t g = 0; g < count; g++) {
+            vector halves[2] = {0};
+            __builtin_prefetch(from + (g + GROUPS_AHEAD) * GROUP_LENGTH);
+            __builtin_prefetch(from + (g + GROUPS_AHEAD) * GROUP_LENGTH + GROUP_LENGTH / 2);
+            UNROLLED for (int i = 0; i < GROUP_LENGTH; i += LANES) {
+                vector shifted = vector_load(from + g * GROUP_LENGTH + i) * inverse[g] + ROUNDER;
+                store_low_bytes((char *)to[g].words + i, (vector_bits)shifted);
+                halves[i / (GROUP_LENGTH / 2)] += shifted - ROUNDER;
+            }
+            wholes[g] = halves[0] + halves[1];
+            seconds[g] = halves[1];
         }
-        float largest = vector_highest(most), inverse = largest > 0x1p-120F ? 127 / largest : 0;
-        UNROLLED for (int i = 0; i < GROUP_LENGTH; i += LANES) {
-            vector shifted = vector_load(from + i) * inverse + ROUNDER;
-            lane_bytes codes = __builtin_convertvector((vector_bits)shifted, lane_bytes);
-            memcpy((char *)to->words + i, &codes, sizeof codes);
-            halves[i / (GROUP_LENGTH / 2)] += shifted - ROUNDER;
+        vector total = sum_of_each(wholes), second = scales_halves(weights) ? sum_of_each(seconds) : vector_fill(0);
+        integers starts[] = {times_whole(-code_bias(weights), total - second),
+                             times_whole(-code_bias(weights), second)};
+        vector scale = largest / 127, sum = scale * total;
+        ROLLED for (int64_t g = 0; g < count; g++) {
+            to[g].starts[0] = starts[0][g];
+            to[g].starts[1] = starts[1][g];
+            to[g].scale = scale[g];
+            to[g].sum = sum[g];
         }
-        float total = vector_sum(halves[0] + halves[1]), second = scales_halves(weights) ? vector_sum(halves[1]) : 0;
-        to->starts[0] = times_whole(-bias, total - second);
-        to->starts[1] = times_whole(-bias, second);
-        to->scale = largest * (1.0F / 127) + total * 0;
-        to->sum = to->scale * total;
     }
 }
 
@@ -98,21 +112,25 @@ DOT_TARGET SPECIALIZED void add_group(vector sums[MOST_SUMS], tile_kind kind, st
 
 /* ---- One row. Memory is the limit. ---- */
 
-DOT_TARGET SPECIALIZED void stream_panel(const block_product *p, wk_dtype dtype, int groups_per_block, int64_t bytes) {
+DOT_TARGET SPECIALIZED void stream_panel(const block_product *p, int64_t row, wk_dtype dtype, int groups_per_block,
+                                         int64_t bytes) {
     const tile_kind kind = {dtype, code_bits(dtype), 1, STREAM_VECTORS, scales_halves(dtype), has_offsets(dtype)};
     const int64_t lines = divide_up(PANEL_ROWS * bytes / groups_per_block, CACHE_LINE);
     ROLLED for (int lane = 0; lane < PANEL_ROWS; lane += STREAM_VECTORS * LANES) {
         vector sums[MOST_SUMS];
         UNROLLED for (int64_t v = 0; v < STREAM_VECTORS; v++) sums[v] = vector_load(p->addend + lane + v * LANES);
         const uint8_t *block = p->panel;
-        ROLLED for (const rounded_group *in = p->in; in < p->in + p->groups; block += PANEL_ROWS * bytes) {
+        const rounded_group *in = p->in + row * p->groups, *end = in + p->groups;
+        ROLLED for (; in < end; block += PANEL_ROWS * bytes) {
             ROLLED for (int group = 0; group < groups_per_block; group++, in++) {
-                const uint8_t *ahead = block + group * (PANEL_ROWS * bytes / groups_per_block) + BYTES_AHEAD;
+                const uint8_t *ahead = block + group * (PANEL_ROWS * bytes / groups_per_block) + PANEL_BYTES_AHEAD;
                 _Pragma("GCC unroll 17") for (int64_t i = 0; i < lines; i++) __builtin_prefetch(ahead + i * CACHE_LINE);
                 add_group(sums, kind, (strip){block, lane, group}, in, 0);
             }
         }
-        UNROLLED for (int64_t v = 0; v < STREAM_VECTORS; v++) vector_store(p->out + lane + v * LANES, sums[v]);
+        UNROLLED for (int64_t v = 0; v < STREAM_VECTORS; v++) {
+            vector_store(p->out + row * p->out_stride + lane + v * LANES, sums[v]);
+        }
     }
 }
 
@@ -169,9 +187,20 @@ DOT_TARGET SPECIALIZED void multiply_tile(const block_product *p, tile *t, int r
     t->out += rows * p->out_stride;
 }
 
+SPECIALIZED void prefetch_wanted(const block_product *p, int64_t first, int64_t count) {
+    for (const float_rows *wanted = p->wanted; wanted < p->wanted + 2; wanted++) {
+        if (!wanted->first) continue;
+        ROLLED for (int64_t row = first; row < first + count; row++) {
+            __builtin_prefetch(wanted->first + row * wanted->stride, 0, 2);
+            __builtin_prefetch(wanted->first + row * wanted->stride + PANEL_ROWS - 1, 0, 2);
+        }
+    }
+}
+
 DOT_TARGET SPECIALIZED void multiply_tiles(const block_product *p, tile t, int bits, bool halves) {
     for (int64_t left = p->rows, rows; left > 0; left -= rows) {
         rows = left >= TILE_ROWS ? TILE_ROWS : left >= 4 ? 4 : smaller(left, 2);
+        prefetch_wanted(p, p->rows - left, rows);
         if (rows == TILE_ROWS) multiply_tile(p, &t, TILE_ROWS, bits, halves);
         else if (TILE_ROWS > 4 && rows == 4) multiply_tile(p, &t, TILE_ROWS > 4 ? 4 : 1, bits, halves);
         else if (rows == 2) multiply_tile(p, &t, 2, bits, halves);
@@ -203,11 +232,17 @@ DOT_TARGET static void multiply_rows(const block_product *p) {
 }
 
 #define STREAM_CASE(name, dtype, length, bytes)                                                                        \
-    case dtype: stream_panel(p, dtype, (length) / GROUP_LENGTH, bytes); break;
+    case dtype: stream_panel(p, row, dtype, (length) / GROUP_LENGTH, bytes); break;
 
 DOT_TARGET static void multiply(const block_product *p) {
-    switch (p->rows == 1 ? p->dtype : EXPANDED) {
-        BLOCK_FORMATS(STREAM_CASE)
-    default: multiply_rows(p);
+    if (p->rows > MOST_STREAMED_ROWS) {
+        multiply_rows(p);
+        return;
+    }
+    ROLLED for (int64_t row = 0; row < p->rows; row++) {
+        switch (p->dtype) {
+            BLOCK_FORMATS(STREAM_CASE)
+        default: break;
+        }
     }
 }

@@ -30,9 +30,11 @@ SPECIALIZED integers add_pairs(__m256i pairs) { return (integers)_mm256_madd_epi
  * to the inputs; codes of 4 bits, even over 8 steps. */
 SPECIALIZED integers dot_add(integers sums, vector_bits codes, int32_t word, int bits) {
     __m256i weights = (__m256i)codes, inputs = _mm256_set1_epi32(word);
-    if (bits == 4) return (integers)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16(weights, inputs));
-    if (bits < 8) return sums + add_pairs(_mm256_maddubs_epi16(weights, inputs));
-    return sums + add_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights)));
+    if (bits == 4) sums = (integers)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16(weights, inputs));
+    else if (bits < 8) sums += add_pairs(_mm256_maddubs_epi16(weights, inputs));
+    else sums += add_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights)));
+    __asm__ volatile("" : "+x"(sums)); /* or else GCC does all the products first, and has no registers for them */
+    return sums;
 }
 
 SPECIALIZED integers dot_begin(int32_t start, int bits) { return integers_fill(bits == 4 ? 0 : start); }
