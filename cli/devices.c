@@ -3,11 +3,18 @@
 #include "json.h"
 #include "output.h"
 #include "verbs.h"
+#include <string.h>
+
+/* The reason starts by saying that the device is unavailable. */
+static const char *cause_of(const wk_device *failed) {
+    const char *reason = wk_error_reason(failed), *colon = strstr(reason, ": ");
+    return colon ? colon + 2 : reason;
+}
 
 static void print_device(const char *name, bool json) {
     wk_device *device = wk_device_open(name);
     bool available = !wk_failed(device);
-    const char *description = available ? wk_text_data(wk_device_description(device)) : wk_error_reason(device);
+    const char *description = available ? wk_text_data(wk_device_description(device)) : cause_of(device);
     if (json) {
         json_begin_object(NULL);
         json_string("name", name);

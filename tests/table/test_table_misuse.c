@@ -221,9 +221,11 @@ static void check_extremes(const row *r) {
 
 /* The sanitizers are the main judge here. */
 TEST(extreme_numbers_give_an_answer_or_an_error) {
-    size_t limit = wk_set_memory_limit(device_under_test(), (size_t)64 << 20);
+    /* Some operations make tables on the CPU, whatever their device. */
+    const wk_device *capped[] = {device_under_test(), NULL};
+    for (size_t i = 0; i < COUNT_OF(capped); i++) wk_set_memory_limit(capped[i], (size_t)64 << 20);
     for_each_row(check_extremes);
-    wk_set_memory_limit(device_under_test(), limit);
+    for (size_t i = 0; i < COUNT_OF(capped); i++) wk_set_memory_limit(capped[i], 0);
 }
 
 int main(void) {

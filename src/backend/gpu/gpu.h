@@ -124,6 +124,9 @@ int make_loops(loop *loops, const view *const *views, int count, unsigned skippe
 
 int64_t steps_of(const loop *loops, int rank);
 
+/* Whether every line along `axis` starts a run (kernels/runs.h), and is made of whole ones. */
+bool lies_in_runs(const view *v, int axis);
+
 /* ---- host.c: what a device without f64 leaves to the CPU ---- */
 
 /* Whether any of the views, which may be NULL, is f64. */

@@ -29,3 +29,9 @@ int64_t steps_of(const loop *loops, int rank) {
     for (int i = 0; i < rank; i++) steps *= loops[i].size;
     return steps;
 }
+
+bool lies_in_runs(const view *v, int axis) {
+    bool aligned = v->strides[axis] == 1 && v->shape[axis] % RUN == 0 && v->offset % RUN == 0;
+    for (int i = 0; i < v->rank; i++) aligned &= i == axis || v->shape[i] == 1 || v->strides[i] % RUN == 0;
+    return aligned;
+}

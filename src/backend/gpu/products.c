@@ -1,4 +1,4 @@
-/* Matrix products and attention. */
+/* Matrix products. */
 #include "backend/gpu/gpu.h"
 
 enum {
@@ -6,15 +6,6 @@ enum {
     MOST_LIBRARY_CALLS = 64, /* for a batch that one stride does not cross */
     ENOUGH_GROUPS = 16,
 };
-
-/* Whether every line along `axis` starts a run (kernels/runs.h), and is made of whole ones. */
-static bool lies_in_runs(const view *v, int axis) {
-    bool aligned = v->strides[axis] == 1 && v->shape[axis] % RUN == 0 && v->offset % RUN == 0;
-    for (int i = 0; i < v->rank; i++) aligned &= i == axis || v->shape[i] == 1 || v->strides[i] % RUN == 0;
-    return aligned;
-}
-
-/* ---- Products ---- */
 
 typedef struct {
     const view *out, *a, *b, *bias;
@@ -152,36 +143,4 @@ status gpu_block_linear(device *base, const block_linear_job *job) {
     plan_product(&p, &(matmul_job){job->out, job->in, &weights, job->bias ? &bias : NULL});
     p.arguments.b_column = larger(p.arguments.b_column, 1); /* so that a single row, too, is read along k */
     return multiply_by_kernel(gpu_of(base), &p);
-}
-
-/* ---- Attention ---- */
-
-enum { BATCH, HEADS, POSITIONS, WIDTH };
-
-status gpu_attention(device *base, const attention_job *job) {
-    launch what = {KERNEL_attention, WK_F32, {job->out, job->query, job->key, job->value, job->mask}};
-    const int64_t *shape = job->out->shape, keys = job->key->shape[POSITIONS];
-    attention_arguments arguments = {shape[HEADS],
-                                     shape[HEADS] / job->key->shape[HEADS],
-                                     shape[POSITIONS],
-                                     keys,
-                                     job->key->shape[WIDTH],
-                                     shape[WIDTH],
-                                     job->causal == WK_CAUSAL_BOTTOM_RIGHT ? keys - shape[POSITIONS] : 0,
-                                     .scale = value_bits((parameter){job->scale}, WK_F32)};
-    if (any_f64(what.operands, OPERANDS) || larger(arguments.width, arguments.out_width) > ATTENTION_WIDEST)
-        return STATUS_DECLINED;
-    for (int v = 0; v < OPERANDS; v++)
-        for (int axis = BATCH; what.operands[v] && axis <= WIDTH; axis++)
-            arguments.strides[v][axis] = what.operands[v]->strides[axis];
-
-    int rows = arguments.queries == 1 ? 1 : ATTENTION_MOST_ROWS, column_bits = 0;
-    while (1 << column_bits < arguments.out_width) column_bits++;
-    what.choices[ATTENTION_ROWS] = rows;
-    what.choices[ATTENTION_CAUSAL] = job->causal != WK_CAUSAL_NONE;
-    what.choices[ATTENTION_IN_RUNS] = lies_in_runs(job->key, WIDTH);
-    what.choices[ATTENTION_COLUMN_BITS] = column_bits;
-    what.groups = shape[BATCH] * shape[HEADS] * divide_up(arguments.queries, rows);
-    what.work = view_count(job->out) * smaller(keys + GROUP, 1 << 20);
-    return gpu_launch(gpu_of(base), &what, &arguments, sizeof arguments);
 }

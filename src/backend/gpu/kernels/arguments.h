@@ -126,10 +126,17 @@ typedef struct {
 } product_arguments;
 
 enum { ATTENTION_MOST_ROWS = 8, ATTENTION_WIDEST = GROUP };
-enum { ATTENTION_ROWS, ATTENTION_CAUSAL, ATTENTION_IN_RUNS, ATTENTION_COLUMN_BITS };
+enum { ATTENTION_ROWS, ATTENTION_CAUSAL, ATTENTION_IN_RUNS, ATTENTION_COLUMN_BITS, ATTENTION_IN_PARTS };
+enum { PART_HIGHEST, PART_TOTAL, PART_SUMS }; /* what a part of the keys leaves for each query */
 typedef struct {
     int64_t heads, heads_per_key, queries, keys, width, out_width;
     int64_t earlier; /* when causal, query i sees the keys up to i + earlier */
+    int64_t parts, part_length; /* of the keys */
     int64_t strides[OPERANDS][4];
     uint64_t scale;
 } attention_arguments;
+
+typedef struct {
+    int64_t count, parts, width;
+    loop loops[4]; /* over the result, the start of its query's parts, and its column */
+} join_arguments;

@@ -1,7 +1,8 @@
 /* softmax(query @ key^T * scale + mask) @ value, with a running softmax, so that no score reaches the device's memory.
  *
  * A group takes a few queries of one head through the keys, GROUP at a time. In each round a worker first scores one
- * key, then belongs to the team of one query's softmax, and then sums some of the values of one column. */
+ * key, then belongs to the team of one query's softmax, and then sums some of the values of one column.
+ * With too few queries to fill the device, a group takes only a part of the keys, and attention_join.h finishes. */
 #include "combine.h"
 #include "runs.h"
 
@@ -39,11 +40,14 @@ KERNEL(attention_arguments) {
     SHARED real scratch[TEAM_SCRATCH];
     SHARED real factors[MOST_ROWS];
     const int rows = CHOICE(ATTENTION_ROWS), columns = 1 << CHOICE(ATTENTION_COLUMN_BITS);
-    const bool causal = CHOICE(ATTENTION_CAUSAL);
-    const int64_t blocks = (args.queries + rows - 1) / rows, stacked = quotient_of(GROUP_NUMBER, blocks);
-    const int64_t top = (GROUP_NUMBER - stacked * blocks) * rows, batch = quotient_of(stacked, args.heads);
+    const bool causal = CHOICE(ATTENTION_CAUSAL), in_parts = CHOICE(ATTENTION_IN_PARTS);
+    const int64_t block = in_parts ? quotient_of(GROUP_NUMBER, args.parts) : GROUP_NUMBER;
+    const int64_t key_part = GROUP_NUMBER - block * args.parts, start = key_part * args.part_length;
+    const int64_t blocks = (args.queries + rows - 1) / rows, stacked = quotient_of(block, blocks);
+    const int64_t top = (block - stacked * blocks) * rows, batch = quotient_of(stacked, args.heads);
     const int64_t own_head = stacked - batch * args.heads, key_head = quotient_of(own_head, args.heads_per_key);
-    const int64_t seen = causal ? least_of(args.keys, top + rows + args.earlier) : args.keys;
+    const int64_t end = least_of(start + args.part_length, args.keys);
+    const int64_t seen = causal ? least_of(end, top + rows + args.earlier) : end;
     const team row_team = team_of(WORKER, ROW_TEAM_BITS, false);
     const int column = WORKER & (columns - 1), part = WORKER / columns;
 
@@ -55,7 +59,7 @@ KERNEL(attention_arguments) {
         queries[r * ATTENTION_WIDEST + WORKER] = exists ? load(OPERAND(1), at) * value_of_bits(args.scale) : 0;
         sums[r] = 0;
     }
-    for (int64_t first = 0; first < seen; first += GROUP) {
+    for (int64_t first = start; first < seen; first += GROUP) {
         wait_for_group();
         const int64_t key = first + WORKER;
         real scores[MOST_ROWS];
@@ -93,13 +97,19 @@ KERNEL(attention_arguments) {
 
     /* A query with nothing to see gives zeros. */
     total = team_total(row_team, COMBINE_SUM, total, scratch);
-    if (row_team.member == 0) factors[row_team.number] = total == 0 ? 0 : 1 / total;
+    const int64_t out_start = head_start(&args, OUT, batch, own_head) + key_part * (PART_SUMS + args.out_width);
+    if (row_team.member == 0) factors[row_team.number] = in_parts ? 1 : total == 0 ? 0 : 1 / total;
+    if (in_parts && row_team.member == 0 && row_team.number < rows && top + row_team.number < args.queries) {
+        int64_t at = out_start + (top + row_team.number) * args.strides[OUT][2];
+        store(OPERAND(0), at + PART_HIGHEST, highest);
+        store(OPERAND(0), at + PART_TOTAL, total);
+    }
     UNROLLED for (int r = 0; r < rows; r++) weights[r * GROUP + WORKER] = sums[r];
     wait_for_group();
     for (int r = part; r < rows && top + r < args.queries && column < args.out_width; r += GROUP / columns) {
         real sum = 0;
         for (int j = column; j < GROUP; j += columns) sum += weights[r * GROUP + j];
-        int64_t at = head_start(&args, OUT, batch, own_head) + (top + r) * args.strides[OUT][2];
+        int64_t at = out_start + (top + r) * args.strides[OUT][2] + (in_parts ? PART_SUMS : 0);
         store(OPERAND(0), at + column * args.strides[OUT][3], sum * factors[r]);
     }
 }
