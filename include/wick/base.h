@@ -42,6 +42,7 @@
     X(wk_chat_template)                                                                                                \
     X(wk_model)                                                                                                        \
     X(wk_cache)                                                                                                        \
+    X(wk_conversation)                                                                                                 \
     X(wk_generation)
 
 #define WK_DECLARE_HANDLE_(name) typedef struct name name;
