@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["base", "tensor", "backend", "autograd", "ops", "io", "nn", "train", "text", "models"]
+LAYERS = ["base", "tensor", "backend", "autograd", "ops", "io", "nn", "train", "text", "image", "models"]
 
 # What ends the host's process is banned everywhere. The rest must pass through src/base, where tests can make it fail.
 FATAL = re.compile(r"(?<![\w.>])(abort|exit|_exit|assert)\s*\(")

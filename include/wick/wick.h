@@ -19,6 +19,7 @@
 #include <wick/generation.h>
 #include <wick/handle.h>
 #include <wick/hub.h>
+#include <wick/image.h>
 #include <wick/indexing.h>
 #include <wick/init.h>
 #include <wick/layers.h>
