@@ -5,8 +5,9 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** The tokenizer in `path`: a tokenizer.json, a folder that holds one, or a GGUF file. Refuses, by name, a step or an
- * option that changes the result and that wick lacks. In a build without PCRE2 and utf8proc it refuses every file. */
+/** The tokenizer in `path`: a tokenizer.json, a GGUF file, or a model's folder, which holds a tokenizer.json, a
+ * vocab.txt, or a vocab.json with a merges.txt. Refuses, by name, a step or an option that changes the result and that
+ * wick lacks. In a build without PCRE2 and utf8proc it refuses every file. */
 WK_API wk_tokenizer *wk_tokenizer_open(const char *path);
 
 /** wk_tokenizer_open for the `length` bytes of a tokenizer.json in memory, which need not outlive the call. */
@@ -43,6 +44,50 @@ WK_API void wk_encode_options_init(wk_encode_options *options, size_t size);
 WK_API wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, size_t length,
                                       const wk_encode_options *options);
 
+/** Which text of a pair loses tokens when a row is too long. */
+typedef enum {
+    WK_TRUNCATION_LONGEST_FIRST,
+    WK_TRUNCATION_ONLY_FIRST,
+    WK_TRUNCATION_ONLY_SECOND,
+} wk_truncation;
+
+/** What a token's offsets in its text count. */
+typedef enum { WK_OFFSETS_NONE, WK_OFFSETS_BYTES, WK_OFFSETS_CHARACTERS } wk_offsets;
+
+/** The options of wk_tokenizer_encode_batch. As in transformers, they alone decide: the "truncation" and the length of
+ * "padding" that a tokenizer.json was saved with do not count. */
+typedef struct {
+    size_t size;
+    int32_t add_special_tokens, split_special_tokens; /* as in wk_encode_options */
+    int64_t max_length;                               /* of a row, special tokens included; 0 for no limit */
+    wk_truncation truncation;
+    int32_t truncate_left;      /* if not 0, a text loses its start and not its end */
+    int64_t min_length;         /* rows are padded to the longest, or to this if it is more */
+    int64_t pad_to_multiple_of; /* and then to a multiple of this, unless it is 0 */
+    int64_t pad_id;             /* -1 for the tokenizer's own */
+    int32_t pad_left;
+    wk_offsets offsets;
+} wk_encode_batch_options;
+/* clang-format off */
+#define WK_ENCODE_BATCH_DEFAULTS \
+    {sizeof(wk_encode_batch_options), 1, 0, 0, WK_TRUNCATION_LONGEST_FIRST, 0, 0, 0, -1, 0, WK_OFFSETS_NONE}
+/* clang-format on */
+
+/** Sets `options`, of `size` bytes, to WK_ENCODE_BATCH_DEFAULTS. */
+WK_API void wk_encode_batch_options_init(wk_encode_batch_options *options, size_t size);
+
+/** One row of a batch: a text, and the second of a pair or NULL. */
+typedef struct {
+    const char *text, *pair;
+} wk_text_pair;
+
+/** Encodes `count` rows, cuts them and pads them to one length. The list holds i64 tensors on the CPU: the ids, the
+ * type ids and the mask (1 for a token, 0 for padding), each (count, length); then, if asked for, the offsets, (count,
+ * length, 2): where each token starts and ends in its own text, and 0 and 0 for one that is not from a text. Refuses a
+ * row that cannot be cut to `max_length`, and padding when there is no id to pad with. */
+WK_API wk_list *wk_tokenizer_encode_batch(const wk_tokenizer *tokenizer, const wk_text_pair *rows, size_t count,
+                                          const wk_encode_batch_options *options);
+
 /** The text of `ids`, an integer tensor of one axis or none. Bytes that are not UTF-8 become U+FFFD. An id past the
  * vocabulary gives no text, since many models have more outputs than tokens; a negative one is refused. */
 WK_API wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids, bool skip_special_tokens);
@@ -51,8 +96,8 @@ WK_API wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tens
  * ids. It keeps the tokenizer alive. */
 WK_API wk_decoder *wk_decoder_new(const wk_tokenizer *tokenizer, bool skip_special_tokens);
 
-/** The text that one more id completes: whole characters, and empty while a character is still unfinished. If the call
- * fails, the decoder is as it was. */
+/** The text that one more id completes: whole characters, and empty while a character, or a run of byte tokens such as
+ * <0xE2>, is still unfinished. If the call fails, the decoder is as it was. */
 WK_API wk_text *wk_decoder_push(wk_decoder *decoder, int64_t id);
 
 /** The text still held back (U+FFFD for an unfinished character; usually nothing). The decoder then starts afresh. */

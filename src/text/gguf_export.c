@@ -54,23 +54,24 @@ static void put_splitter(exporting *self) {
 
     steps = field_steps(&self->load, self->root, "pre_tokenizer", "pretokenizers");
     const gguf_splitter *each = gguf_splitters;
-    while (each->names[0] && !(each->ignore_merges == self->parts->model.ignore_merges && splits_like(&steps, each)))
+    while (each->names[0] &&
+           !(each->ignore_merges == self->parts->model.bpe.ignore_merges && splits_like(&steps, each)))
         each++;
     if (each->names[0]) gguf_put_text(self->out, GGUF_TOKENIZER("pre"), each->names[0]);
     else loading_refuse(&self->load, WK_ERROR_FORMAT, "GGUF can only name one, and wick knows no name for these steps");
 }
 
 static void put_frame(exporting *self) {
-    const id_list *frame = &self->parts->post_processor.single;
-    size_t before = frame->count && frame->at[0] != TEMPLATE_TEXT;
-    size_t after = frame->count && frame->at[frame->count - 1] != TEMPLATE_TEXT;
+    const token_template *frame = &self->parts->post_processor.single;
+    size_t before = frame->count && frame->at[0].id != FIRST_TEXT;
+    size_t after = frame->count && frame->at[frame->count - 1].id != FIRST_TEXT;
     self->load.part = "post_processor";
-    if (frame->count && (frame->count != before + 1 + after || frame->at[before] != TEMPLATE_TEXT)) {
+    if (frame->count && (frame->count != before + 1 + after || frame->at[before].id != FIRST_TEXT)) {
         loading_refuse(&self->load, WK_ERROR_FORMAT, "GGUF has room for one token before a text and one after it");
         return;
     }
-    if (before) self->special_ids[BOS] = frame->at[0];
-    if (after) self->special_ids[EOS] = frame->at[before + 1];
+    if (before) self->special_ids[BOS] = frame->at[0].id;
+    if (after) self->special_ids[EOS] = frame->at[before + 1].id;
     gguf_put_bool(self->out, GGUF_TOKENIZER("add_bos_token"), before);
     gguf_put_bool(self->out, GGUF_TOKENIZER("add_eos_token"), after);
 }
@@ -143,8 +144,7 @@ static void take_template(void *context, span name, span source) {
 
 static void take_special_token(void *context, span name, span content) {
     exporting *self = context;
-    const added_token *added = added_token_by_content(&self->parts->added, content);
-    int64_t id = added ? added->id : vocabulary_id(&self->parts->model.tokens, content);
+    int64_t id = tokenizer_id(self->parts, content);
     for (int i = 0; i < SPECIAL_TOKENS; i++)
         if (id >= 0 && span_is(name, gguf_special_tokens[i].name)) self->special_ids[i] = id;
 }
@@ -192,6 +192,9 @@ static void *put_files(exporting *self, const char *folder, const char *path, in
     self->parts = handle_object(tokenizer);
     self->root = document.root;
     gguf_put_text(self->out, GGUF_TOKENIZER("model"), "gpt2");
+    self->load.part = "model";
+    if (self->parts->model.kind != MODEL_BPE || self->parts->model.byte_fallback)
+        loading_refuse(&self->load, WK_ERROR_FORMAT, "only byte-level BPE can be written");
     put_splitter(self);
     put_tokens(self, rows);
     put_merges(self);

@@ -67,20 +67,32 @@ bool unicode_is_case_ignorable(uint32_t code) {
            code == ':' || code == 0xB7 || within(code, 0x2018, 0x2019);
 }
 
-typedef struct {
-    int32_t *codes;
-    size_t count, capacity;
-} code_points;
+character_class unicode_class(uint32_t code) {
+    utf8proc_category_t category = utf8proc_category((int32_t)code);
+    if (within(category, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO)) return CLASS_PUNCTUATION;
+    if (within(category, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO)) return CLASS_CONTROL;
+    if (within(category, UTF8PROC_CATEGORY_MC, UTF8PROC_CATEGORY_ME)) return CLASS_OTHER_MARK;
+    return category == UTF8PROC_CATEGORY_MN ? CLASS_NONSPACING_MARK : CLASS_OTHER;
+}
 
-static bool decompose(code_points *into, span text, utf8proc_option_t options) {
-    enum { LONGEST_DECOMPOSITION = 18 }; /* U+FDFA */
-    into->count = 0;
-    for (size_t at = 0; at < text.length;) {
-        if (!memory_reserve(&into->codes, &into->capacity, into->count + LONGEST_DECOMPOSITION, sizeof(int32_t)))
-            return false;
-        into->count += (size_t)utf8proc_decompose_char((int32_t)utf8_next(text, &at), into->codes + into->count,
-                                                       LONGEST_DECOMPOSITION, options, NULL);
+size_t unicode_cluster_end(span text, size_t start) {
+    int32_t state = 0, code = (int32_t)utf8_next(text, &start);
+    for (size_t next = start; start < text.length; start = next) {
+        int32_t before = code;
+        code = (int32_t)utf8_next(text, &next);
+        if (utf8proc_grapheme_break_stateful(before, code, &state)) break;
     }
+    return start;
+}
+
+typedef struct normal_character normal_character;
+
+static bool decompose(normal_characters *into, uint32_t code, bool compatible) {
+    int32_t parts[18]; /* as many as U+FDFA has */
+    utf8proc_option_t options = UTF8PROC_STABLE | UTF8PROC_DECOMPOSE | (compatible ? UTF8PROC_COMPAT : 0);
+    size_t count = (size_t)utf8proc_decompose_char((int32_t)code, parts, COUNT_OF(parts), options, NULL);
+    if (!memory_reserve(&into->at, &into->capacity, into->count + count, sizeof *into->at)) return false;
+    for (size_t i = 0; i < count; i++) into->at[into->count++] = (normal_character){parts[i], i == 0};
     return true;
 }
 
@@ -92,55 +104,57 @@ static int compare_keys(const void *a, const void *b) {
 }
 
 /* A stable sort by combining class. utf8proc's own is a bubble sort, which takes minutes on a megabyte of marks. */
-static bool sort_marks(int32_t *marks, size_t count) {
+static bool sort_marks(normal_character *marks, size_t count) {
     enum { CODE_BITS = 21 };
     uint64_t *keys = memory_zeroed(count, sizeof *keys);
     if (!keys) return false;
     for (size_t i = 0; i < count; i++)
-        keys[i] = combining_class(marks[i]) << 56 | (uint64_t)i << CODE_BITS | (uint64_t)marks[i];
+        keys[i] =
+            combining_class(marks[i].code) << 56 | (i << 1 | marks[i].replaces) << CODE_BITS | (uint64_t)marks[i].code;
     qsort(keys, count, sizeof *keys, compare_keys);
-    for (size_t i = 0; i < count; i++) marks[i] = (int32_t)(keys[i] & ((1u << CODE_BITS) - 1));
+    for (size_t i = 0; i < count; i++)
+        marks[i] = (normal_character){(int32_t)(keys[i] & ((1u << CODE_BITS) - 1)), keys[i] >> CODE_BITS & 1};
     memory_free(keys);
     return true;
 }
 
-static bool order_marks(code_points *text) {
+static bool order_marks(normal_characters *text) {
     for (size_t start = 0, end; start < text->count; start = end + 1) {
-        for (end = start; end < text->count && combining_class(text->codes[end]);) end++;
-        if (end - start > 1 && !sort_marks(text->codes + start, end - start)) return false;
+        for (end = start; end < text->count && combining_class(text->at[end].code);) end++;
+        if (end - start > 1 && !sort_marks(text->at + start, end - start)) return false;
     }
     return true;
 }
 
-/* Where the piece from `start` ends, such that nothing composes across its end. */
-static size_t piece_end(span text, size_t start) {
-    size_t end = start;
-    utf8_next(text, &end);
-    for (size_t next = end; end < text.length; end = next) {
-        uint32_t code = utf8_next(text, &next);
-        /* U+11A7 composes with nothing, but utf8proc 2.8 lets a Hangul syllable swallow it. */
-        if (code < 0x80 || code == 0x11A7) break;
-    }
-    return end;
+static bool absorb(normal_character *starter, normal_character next) {
+    int32_t pair[] = {starter->code, next.code};
+    /* U+11A7 composes with nothing, but utf8proc 2.8 lets a Hangul syllable swallow it. */
+    if (next.code == 0x11A7 || utf8proc_normalize_utf32(pair, 2, UTF8PROC_STABLE | UTF8PROC_COMPOSE) != 1) return false;
+    *starter = (normal_character){pair[0], starter->replaces + next.replaces};
+    return true;
 }
 
-void unicode_append_normalized(buffer *out, span text, normal_form form) {
-    bool compose = form == FORM_NFC || form == FORM_NFKC, compatible = form == FORM_NFKC || form == FORM_NFKD;
-    utf8proc_option_t options =
-        UTF8PROC_STABLE | (compose ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) | (compatible ? UTF8PROC_COMPAT : 0);
-    code_points piece = {0};
-    for (size_t start = 0, end; start < text.length && !out->failed; start = end) {
-        end = piece_end(text, start);
-        if (end - start == 1) {
-            buffer_append_byte(out, text.data[start]);
-        } else if (decompose(&piece, span_part(text, start, end), options) && order_marks(&piece)) {
-            utf8proc_ssize_t count = utf8proc_normalize_utf32(piece.codes, (utf8proc_ssize_t)piece.count, options);
-            for (utf8proc_ssize_t i = 0; i < count; i++) utf8_append(out, (uint32_t)piece.codes[i]);
-        } else {
-            out->failed = true;
-        }
+/* A character may join the last starter unless one between them has its combining class or a higher one. */
+static void compose(normal_characters *text) {
+    normal_character *starter = NULL, *end = text->at;
+    for (size_t i = 0; i < text->count; i++) {
+        normal_character next = text->at[i];
+        uint64_t rank = combining_class(next.code);
+        if (starter && (starter == end - 1 || combining_class(end[-1].code) < rank) && absorb(starter, next)) continue;
+        if (!rank) starter = end;
+        *end++ = next;
     }
-    memory_free(piece.codes);
+    text->count = (size_t)(end - text->at);
+}
+
+bool unicode_normalize_piece(normal_characters *out, span text, size_t *at, normal_form form) {
+    out->count = 0;
+    do {
+        if (!decompose(out, utf8_next(text, at), form == FORM_NFKC || form == FORM_NFKD)) return false;
+    } while (*at < text.length && (unsigned char)text.data[*at] >= 0x80);
+    if (!order_marks(out)) return false;
+    if (form == FORM_NFC || form == FORM_NFKC) compose(out);
+    return true;
 }
 
 #else /* Right for ASCII. Callers ask UNICODE_HAS_TABLES before they pass anything else. */
@@ -163,8 +177,20 @@ bool unicode_is_cased(uint32_t code) { return within(code | 0x20, 'a', 'z'); }
 
 bool unicode_is_case_ignorable(uint32_t code) { return code && strchr("'.:^`", (int)code); }
 
-void unicode_append_normalized(buffer *out, span text, normal_form form) {
+character_class unicode_class(uint32_t code) {
+    if (code < ' ' || code == 0x7F) return CLASS_CONTROL;
+    return strchr("!\"#%&'()*,-./:;?@[\\]_{}", (int)code) ? CLASS_PUNCTUATION : CLASS_OTHER;
+}
+
+size_t unicode_cluster_end(span text, size_t start) {
+    return start + 1 + (text.length - start > 1 && !memcmp(text.data + start, "\r\n", 2));
+}
+
+bool unicode_normalize_piece(normal_characters *out, span text, size_t *at, normal_form form) {
     (void)form;
-    buffer_append_span(out, text);
+    if (!memory_reserve(&out->at, &out->capacity, 1, sizeof *out->at)) return false;
+    out->at[0] = (struct normal_character){(int32_t)utf8_next(text, at), 1};
+    out->count = 1;
+    return true;
 }
 #endif

@@ -30,5 +30,29 @@ bool unicode_is_case_ignorable(uint32_t code);
 
 typedef enum { FORM_NFC, FORM_NFD, FORM_NFKC, FORM_NFKD } normal_form;
 
-/* Appends the text in this normal form, in time n log n however many marks follow each other. */
-void unicode_append_normalized(buffer *out, span text, normal_form form);
+/* The general categories that tokenizers ask about. */
+typedef enum {
+    CLASS_OTHER,
+    CLASS_PUNCTUATION,
+    CLASS_NONSPACING_MARK,
+    CLASS_OTHER_MARK,
+    CLASS_CONTROL, /* Cc, Cf and Co */
+} character_class;
+
+character_class unicode_class(uint32_t code);
+
+/* Where the grapheme cluster that begins at `start` ends. */
+size_t unicode_cluster_end(span text, size_t start);
+
+/* Start from {0}, and free `at`. */
+typedef struct {
+    struct normal_character {
+        int32_t code;
+        uint32_t replaces; /* how many of the text's characters, in order; 0 for the later parts of one */
+    } * at;
+    size_t count, capacity;
+} normal_characters;
+
+/* Normalizes the text from `*at` to the next place across which nothing composes, and moves there. It takes time
+ * n log n however many marks follow each other. False without memory. */
+bool unicode_normalize_piece(normal_characters *out, span text, size_t *at, normal_form form);

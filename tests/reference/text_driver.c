@@ -35,15 +35,38 @@ static void reply_text(const wk_text *text) {
     else reply("ok", wk_text_data(text), wk_text_length(text));
 }
 
+static void reply_integers(wk_tensor *values) {
+    void *data;
+    wk_error *error = wk_data(values, &data);
+    if (error) reply_status(error);
+    else reply("ok", data, (size_t)wk_numel(values) * sizeof(int64_t));
+}
+
 static void encode(const wk_tokenizer *tokenizer, const char *flags, field text) {
     wk_encode_options options = WK_ENCODE_DEFAULTS;
     options.add_special_tokens = strchr(flags, 'a') != NULL;
     options.split_special_tokens = strchr(flags, 's') != NULL;
-    wk_tensor *ids = wk_tokenizer_encode(tokenizer, text.data, text.length, &options);
-    void *data;
-    wk_error *error = wk_data(ids, &data);
-    if (error) reply_status(error);
-    else reply("ok", data, (size_t)wk_numel(ids) * sizeof(int64_t));
+    reply_integers(wk_tokenizer_encode(tokenizer, text.data, text.length, &options));
+}
+
+/* `settings` are the options' numbers in order, and `texts` each end with a NUL. One reply for each tensor. */
+static void encode_batch(const wk_tokenizer *tokenizer, char *settings, field texts) {
+    int64_t v[11];
+    for (size_t i = 0; i < sizeof v / sizeof *v; i++) v[i] = strtoll(settings, &settings, 10);
+    wk_encode_batch_options options = {sizeof options,  (int32_t)v[0], (int32_t)v[1], v[2], (wk_truncation)v[3],
+                                       (int32_t)v[4],   v[5],          v[6],          v[7], (int32_t)v[8],
+                                       (wk_offsets)v[9]};
+    bool has_pairs = v[10];
+    wk_text_pair *rows = calloc(texts.length + 1, sizeof *rows);
+    size_t count = 0;
+    for (const char *at = texts.data; rows && at < texts.data + texts.length; at += strlen(at) + 1) {
+        if (has_pairs && count && !rows[count - 1].pair) rows[count - 1].pair = at;
+        else rows[count++].text = at;
+    }
+    wk_list *tensors = wk_tokenizer_encode_batch(tokenizer, rows, count, &options);
+    if (wk_failed(tensors)) reply_status(tensors);
+    for (size_t i = 0; i < wk_list_count(tensors); i++) reply_integers(wk_list_get(tensors, i));
+    free(rows);
 }
 
 /* One reply for each id, and one for the end. */
@@ -68,6 +91,8 @@ int main(void) {
         const int64_t *ids = (const void *)data.data;
         size_t count = data.length / sizeof *ids;
         if (!strcmp(verb.data, "tokenizer")) tokenizer = hold(tokenizer, wk_tokenizer_parse(data.data, data.length));
+        else if (!strcmp(verb.data, "open")) tokenizer = hold(tokenizer, wk_tokenizer_open(data.data));
+        else if (!strcmp(verb.data, "batch")) encode_batch(tokenizer, flag.data, data);
         else if (!strcmp(verb.data, "encode")) encode(tokenizer, flag.data, data);
         else if (!strcmp(verb.data, "decode"))
             reply_text(

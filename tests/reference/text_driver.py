@@ -9,6 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+# In the order of wk_encode_batch_options.
+BATCH_DEFAULTS = {
+    "add_special_tokens": 1,
+    "split_special_tokens": 0,
+    "max_length": 0,
+    "truncation": 0,
+    "truncate_left": 0,
+    "min_length": 0,
+    "pad_to_multiple_of": 0,
+    "pad_id": -1,
+    "pad_left": 0,
+    "offsets": 0,
+}
+
 
 class WickError(Exception):
     """A failed call, with wick's message."""
@@ -37,6 +51,17 @@ class Driver:
 
     def load_tokenizer(self, text: str) -> None:
         self._ask("tokenizer", "", text.encode())
+
+    def open_tokenizer(self, path: Path | str) -> None:
+        self._ask("open", "", os.fsencode(path))
+
+    def encode_batch(self, texts: Sequence[str], pairs: Sequence[str] | None = None, **options: int) -> list[list[int]]:
+        """The ids, type ids, mask and perhaps offsets, each flattened."""
+        chosen = BATCH_DEFAULTS | options
+        settings = " ".join(str(int(value)) for value in [*chosen.values(), pairs is not None])
+        rows = texts if pairs is None else [text for row in zip(texts, pairs, strict=True) for text in row]
+        self._send("batch", settings, "".join(text + "\0" for text in rows).encode())
+        return [array("q", self._receive()[1]).tolist() for _ in range(4 if chosen["offsets"] else 3)]
 
     def encode(self, text: str, add_special: bool = True, split_special: bool = False) -> list[int]:
         return array("q", self._ask("encode", "a" * add_special + "s" * split_special, text.encode())).tolist()

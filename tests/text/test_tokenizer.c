@@ -143,7 +143,8 @@ TEST(bad_arguments_are_refused) {
     assert_refused(wk_tokenizer_open(NULL), WK_ERROR_ARGUMENT, "path");
 
     wk_tokenizer *missing = wk_tokenizer_open(FIXTURES);
-    assert_refused(wk_tokenizer_decode(tokenizer, encode(missing, "a"), false), WK_ERROR_IO, "fixtures/tokenizer.json");
+    assert_refused(wk_tokenizer_decode(tokenizer, encode(missing, "a"), false), WK_ERROR_IO,
+                   "fixtures has no tokenizer.json");
     assert_refused(wk_decoder_push(wk_decoder_new(missing, false), 0), WK_ERROR_IO, "tokenizer.json");
     assert_int_equal(wk_tokenizer_vocab_size(missing), 0);
     assert_int_equal(wk_tokenizer_token_to_id(missing, "a"), -1);
@@ -156,22 +157,20 @@ TEST(bad_arguments_are_refused) {
 
 TEST(what_is_unsupported_or_damaged_is_named) {
     static const char *const files[][2] = {
-        {"{\"model\": {\"type\": \"WordPiece\"}}", "\"WordPiece\" is not supported"},
-        {"{\"model\": {" NO_MERGES ", \"byte_fallback\": true}}", "byte_fallback"},
+        {"{\"model\": {\"type\": \"WordLevel\"}}", "\"WordLevel\" is not supported"},
         {"{\"model\": {" NO_MERGES ", \"dropout\": 0.1}}", "dropout"},
         {"{\"model\": {" NO_MERGES ", \"end_of_word_suffix\": \"</w>\"}}", "end_of_word_suffix"},
         {"{\"model\": {" NO_MERGES ", \"continuing_subword_prefix\": \"##\"}}", "continuing_subword_prefix"},
-        {WITH("\"truncation\": {}"), "truncation"},
-        {WITH("\"padding\": {}"), "padding"},
+        {WITH("\"padding\": {\"pad_id\": -1}"), "padding: \"pad_id\" must be"},
         {WITH("\"normalizer\": {\"type\": \"Sequence\", \"normalizers\": [{\"type\": \"Nmt\"}]}"),
          "normalizer: the type \"Nmt\""},
-        {WITH("\"pre_tokenizer\": {\"type\": \"Metaspace\"}"), "pre_tokenizer: the type \"Metaspace\""},
-        {WITH("\"post_processor\": {\"type\": \"BertProcessing\"}"), "BertProcessing"},
-        {WITH("\"decoder\": {\"type\": \"Fuse\"}"), "decoder: the type \"Fuse\""},
+        {WITH("\"pre_tokenizer\": {\"type\": \"UnicodeScripts\"}"), "pre_tokenizer: the type \"UnicodeScripts\""},
+        {WITH("\"post_processor\": {\"type\": \"Novel\"}"), "post_processor: the type \"Novel\""},
+        {WITH("\"decoder\": {\"type\": \"CTC\"}"), "decoder: the type \"CTC\""},
         {SPLIT("a\\\\Kb"), "not supported: \\Kb"},
         {SPLIT("(a"), "does not compile"},
         {"[]", "\"model\" is missing"},
-        {"{\"model\": {\"vocab\": {}}}", "only BPE"},
+        {"{\"model\": {\"vocab\": {}}}", "is not BPE, Unigram or WordPiece"},
         {"{\"model\": {\"vocab\": [], \"merges\": []}}", "\"vocab\" must be"},
         {"{\"model\": {\"vocab\": {\"a\": -1}, \"merges\": []}}", "the id of \"a\""},
         {"{\"model\": {\"vocab\": {\"a\": 0, \"a\": 1}, \"merges\": []}}", "listed twice"},

@@ -37,18 +37,14 @@ static void load_token(added_tokens *self, loading *load, const json *item, cons
     token->rstrip = field_flag(load, item, "rstrip", false);
 }
 
-static bool spell_tokens(added_tokens *self, const normalizer *steps) {
+static void spell_tokens(added_tokens *self, loading *load, const normalizer *steps) {
     normalizer_scratch scratch = {0};
-    size_t done = 0;
-    for (; done < self->contents.count; done++) {
-        added_token *token = &self->tokens[done];
-        span text = vocabulary_spelling(&self->contents, &self->contents.entries[done]);
-        if (token->normalized && !normalizer_run(steps, &scratch, &text)) break;
-        token->spelling = (span){memory_copy_text(text.data, text.length), text.length};
-        if (!token->spelling.data) break;
+    for (size_t i = 0; i < self->contents.count && !load->failure; i++) {
+        traced content = {vocabulary_spelling(&self->contents, &self->contents.entries[i])};
+        if (self->tokens[i].normalized) loading_adopt(load, normalizer_run(steps, &scratch, &content));
+        self->tokens[i].spelling = loading_copy(load, content.text);
     }
     normalizer_scratch_free(&scratch);
-    return done == self->contents.count;
 }
 
 static int compare_spellings(const void *a, const void *b) {
@@ -78,12 +74,12 @@ void added_tokens_load(added_tokens *self, loading *load, const json *root, cons
     int32_t new_id = (int32_t)model->count;
     for (const json *item = json_first(list); item; item = json_next(item))
         load_token(self, load, item, model, &new_id);
-    loading_allocated(load, spell_tokens(self, steps) && gather_set(&self->raw, self, false) &&
-                                gather_set(&self->normalized, self, true));
+    spell_tokens(self, load, steps);
+    loading_allocated(load, gather_set(&self->raw, self, false) && gather_set(&self->normalized, self, true));
 }
 
 void added_tokens_free(added_tokens *self) {
-    for (size_t i = 0; i < self->contents.count; i++) memory_free((char *)self->tokens[i].spelling.data);
+    for (size_t i = 0; i < self->contents.count; i++) span_free(self->tokens[i].spelling);
     memory_free(self->tokens);
     memory_free(self->raw.sorted);
     memory_free(self->normalized.sorted);

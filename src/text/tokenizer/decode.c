@@ -5,58 +5,25 @@
 typedef struct {
     const tokenizer_parts *parts;
     bool skip_special;
-    bool started;       /* a token has been written */
-    char unfinished[3]; /* the start of a character whose end has not come yet */
-    size_t unfinished_length;
+    decoder_state progress;
 } decoding;
 
-static void append_token(decoding *self, buffer *bytes, int64_t id) {
-    span token;
-    if (!tokenizer_spelling(self->parts, id, &token)) return;
+static bool is_skipped(const decoding *self, span token) {
     const added_token *added = self->skip_special ? added_token_by_content(&self->parts->added, token) : NULL;
-    if (added && added->special) return;
-    if (self->parts->decoding == DECODING_BYTE_LEVEL) {
-        byte_level_decode(bytes, token);
-    } else {
-        if (self->started) buffer_append_byte(bytes, ' ');
-        buffer_append_span(bytes, token);
-    }
-    self->started = true;
+    return added && added->special;
 }
 
-/* Appends the bytes with U+FFFD for each invalid sequence. Unless they are the `last`, it stops at a character that is
- * unfinished, and returns what is left. */
-static span append_mended(buffer *out, span bytes, bool last) {
-    size_t copied = 0, at = 0;
-    for (size_t length; at < bytes.length; at += length) {
-        utf8_state state = utf8_examine(span_part(bytes, at, bytes.length), &length);
-        if (state == UTF8_WHOLE) continue;
-        if (state == UTF8_UNFINISHED && !last) break;
-        buffer_append_span(out, span_part(bytes, copied, at));
-        utf8_append(out, 0xFFFD);
-        copied = at + length;
-    }
-    buffer_append_span(out, span_part(bytes, copied, at));
-    return span_part(bytes, at, bytes.length);
-}
-
-/* The text that these ids complete. `*state` moves on only if that succeeds. */
-static wk_text *decode(decoding *state, const int64_t *ids, size_t count, bool last, const char *op) {
+/* The text that these ids complete. The decoding moves on only if that succeeds. */
+static wk_text *decode(decoding *self, const int64_t *ids, size_t count, bool last, const char *op) {
     for (size_t i = 0; i < count; i++)
         if (ids[i] < 0) return fail(WK_ERROR_INDEX, op, "the id %lld is negative", (long long)ids[i]);
-    decoding next = *state;
-    buffer bytes = {0}, text = {0};
-    buffer_append(&bytes, next.unfinished, next.unfinished_length);
-    for (size_t i = 0; i < count; i++) append_token(&next, &bytes, ids[i]);
-    span rest = append_mended(&text, span_of_buffer(&bytes), last);
-    memcpy(next.unfinished, rest.data, rest.length);
-    next.unfinished_length = rest.length;
-    next.started &= !last;
-    text.failed |= bytes.failed;
-    buffer_free(&bytes);
-    wk_text *result = buffer_to_text(&text);
-    if (!is_failure(result)) *state = next;
-    return result;
+    decoder_run run;
+    decoder_run_begin(&run, &self->parts->decoder, &self->progress);
+    for (size_t i = 0; i < count; i++) {
+        span token;
+        if (tokenizer_spelling(self->parts, ids[i], &token) && !is_skipped(self, token)) decoder_run_add(&run, token);
+    }
+    return decoder_run_end(&run, last);
 }
 
 static void *check_ids(const wk_tensor *ids, const char *op) {
@@ -81,6 +48,7 @@ wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids
     wk_error *error = wk_read(ids, values, count, WK_I64);
     wk_text *result = error ? fail_within(error, op, "reading ids") : decode(&state, values, count, true, op);
     wk_release(error);
+    buffer_free(&state.progress.bytes);
     memory_free(values);
     return result;
 }
@@ -90,7 +58,11 @@ typedef struct {
     decoding state;
 } stream_decoder;
 
-static void destroy_decoder(void *self) { object_release(((stream_decoder *)self)->state.parts); }
+static void destroy_decoder(void *memory) {
+    stream_decoder *self = memory;
+    object_release(self->state.parts);
+    buffer_free(&self->state.progress.bytes);
+}
 
 static const object_class decoder_class = {"decoder", sizeof(stream_decoder), destroy_decoder};
 

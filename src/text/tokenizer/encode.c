@@ -1,78 +1,113 @@
-/* Text to ids: added tokens, the normalizer, the added tokens that are normalized, the pre-tokenizer, the model and the
- * post-processor. */
-#include "base/options.h"
-#include "text/tokenizer/tokenizer.h"
-#include <wick/creation.h>
+/* A text passes the added tokens, the normalizer, the added tokens that are normalized, the pre-tokenizer and the
+ * model.
+ */
+#include "text/tokenizer/encode.h"
 
-/* All that one call changes, so that the tokenizer is only read. */
-typedef struct {
-    const tokenizer_parts *parts;
-    bool skip_special;
-    normalizer_scratch normalized;
-    word_splitter splitter;
-    bpe_scratch merging;
-    id_list ids;
-} encoding;
+/* ---- Offsets ---- */
 
-static void *encode_word(void *context, span word) {
-    encoding *self = context;
-    return bpe_encode(&self->parts->model, &self->merging, word, &self->ids);
+static bool is_blank(uint32_t code) { return code == 0x120 /* Ġ */ || unicode_is_space(code); }
+
+static void trim_offsets(const encoder *self, size_t index, span spelling) {
+    origin *source = &self->tokens.at[index].source;
+    uint32_t leading = 0, trailing = 0;
+    for (size_t at = 0; at < spelling.length && is_blank(utf8_next(spelling, &at));) leading++;
+    for (size_t at = spelling.length; at && is_blank(utf8_previous(spelling, &at));) trailing++;
+    bool is_first = index == self->first || source->start == 0;
+    if (is_first && leading == 1 && self->parts->post_processor.keeps_first_space) leading = 0;
+    source->start = source->start + leading < source->end ? source->start + leading : source->end;
+    if (source->end >= trailing)
+        source->end = source->end - trailing > source->start ? source->end - trailing : source->start;
 }
 
-/* Adds the ids of a set's tokens, and has `encode_plain` add those of the text between them. */
-static void *encode_around(encoding *self, const token_set *set, span text, void *(*encode_plain)(encoding *, span)) {
-    token_scan scan = {.set = set, .text = text, .skip_special = self->skip_special};
+static bool trims(const encoder *self) {
+    return self->offsets && self->parts->post_processor.trims_offsets && !self->tokens.failed;
+}
+
+/* Gives each byte its character's position. */
+static void *trace(encoder *self, traced *text) {
+    if (text->text.length >= UINT32_MAX)
+        return fail(WK_ERROR_LIMIT, "tokenizer_encode", "the text has %zu bytes; the limit is 4 GiB",
+                    text->text.length);
+    if (!memory_reserve(&self->origins, &self->origin_capacity, text->text.length + 1, sizeof(origin)))
+        return fail_out_of_memory();
+    uint32_t count = 0;
+    for (size_t at = 0; at < text->text.length; at++) {
+        count += !utf8_continues(text->text.data[at]);
+        self->origins[at] = (origin){count - 1, count};
+    }
+    text->origins = self->origins;
+    return NULL;
+}
+
+/* The origins have done their work, so their memory now holds where each character starts. */
+static void count_in_bytes(encoder *self, span text) {
+    origin *characters = self->origins;
+    for (size_t at = 0, count = 0; at <= text.length; at++)
+        if (at == text.length || !utf8_continues(text.data[at])) characters[count++].start = (uint32_t)at;
+    for (size_t i = self->first; i < self->tokens.count; i++) {
+        origin *source = &self->tokens.at[i].source;
+        *source = (origin){characters[source->start].start, characters[source->end].start};
+    }
+}
+
+/* ---- The steps ---- */
+
+static void *encode_word(void *context, traced word) {
+    encoder *self = context;
+    const vocabulary *tokens = &self->parts->model.tokens;
+    size_t index = self->tokens.count;
+    void *failure = model_encode(&self->parts->model, &self->words, word, &self->tokens);
+    for (; trims(self) && index < self->tokens.count; index++)
+        trim_offsets(self, index, vocabulary_spelling(tokens, vocabulary_find_id(tokens, self->tokens.at[index].id)));
+    return failure;
+}
+
+/* Adds a set's tokens, and has `encode_plain` add those of the text between them. */
+static void *encode_around(encoder *self, const token_set *set, traced whole,
+                           void *(*encode_plain)(encoder *, traced)) {
+    token_scan scan = {.set = set, .text = whole.text, .skip_special = self->skip_special};
     span plain;
     int32_t id;
     while (token_scan_next(&scan, &plain, &id)) {
-        void *failure = encode_plain(self, plain);
+        size_t start = (size_t)(plain.data - whole.text.data), end = start + plain.length;
+        void *failure = plain.length ? encode_plain(self, traced_part(whole, start, end)) : NULL;
         if (failure) return failure;
-        if (id != NO_TOKEN) id_list_add(&self->ids, id);
+        if (id == NO_TOKEN) break;
+        /* A token of spaces may lie among those that the one before it took. */
+        if (end >= scan.taken) {
+            end = scan.taken;
+            utf8_previous(whole.text, &end);
+        }
+        token_list_add(&self->tokens, id, origin_of(whole, end, scan.taken));
+        if (trims(self)) trim_offsets(self, self->tokens.count - 1, span_part(whole.text, end, scan.taken));
     }
-    return self->ids.failed ? fail_out_of_memory() : NULL;
+    return self->tokens.failed ? fail_out_of_memory() : NULL;
 }
 
-static void *encode_normalized(encoding *self, span text) { return word_splitter_run(&self->splitter, text); }
+static void *encode_normalized(encoder *self, traced text) { return word_splitter_run(&self->splitter, text); }
 
-static void *encode_raw(encoding *self, span text) {
-    if (!normalizer_run(&self->parts->normalizer, &self->normalized, &text)) return fail_out_of_memory();
-    return encode_around(self, &self->parts->added.normalized, text, encode_normalized);
+static void *encode_raw(encoder *self, traced text) {
+    void *failure = normalizer_run(&self->parts->normalizer, &self->normalized, &text);
+    return failure ? failure : encode_around(self, &self->parts->added.normalized, text, encode_normalized);
 }
 
-static wk_tensor *finish(const encoding *self, bool add_special_tokens) {
-    const post_processor *last = &self->parts->post_processor;
-    size_t count = post_processor_run(last, &self->ids, add_special_tokens, NULL);
-    wk_scope scope = wk_scope_begin();
-    wk_tensor *result = wk_empty(WK_DIMS((int64_t)count), WK_I64, NULL);
-    void *data;
-    wk_error *error = wk_data(result, &data);
-    if (wk_failed(error)) return (wk_scope_return)(scope, error);
-    post_processor_run(last, &self->ids, add_special_tokens, data);
-    return wk_scope_return(scope, result);
+void encoder_init(encoder *self, const tokenizer_parts *parts, bool skip_special, wk_offsets offsets) {
+    *self = (encoder){parts, skip_special, offsets, .splitter = {&parts->pre_tokenizer, encode_word, self}};
 }
 
-void wk_encode_options_init(wk_encode_options *options, size_t size) {
-    options_init(options, size, &(wk_encode_options)WK_ENCODE_DEFAULTS);
+void encoder_free(encoder *self) {
+    memory_free(self->tokens.at);
+    memory_free(self->origins);
+    normalizer_scratch_free(&self->normalized);
+    word_splitter_free(&self->splitter);
+    model_scratch_free(&self->words);
 }
 
-wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, size_t length,
-                               const wk_encode_options *options) {
-    const char *op = "tokenizer_encode";
-    wk_encode_options chosen = WK_ENCODE_DEFAULTS;
-    span whole = {text ? text : "", length};
-    void *failure = handle_check(tokenizer, &tokenizer_class, op, "tokenizer");
-    if (!failure) failure = options_read(&chosen, sizeof chosen, options, op);
-    if (!failure && !text && length) failure = fail(WK_ERROR_ARGUMENT, op, "text is NULL");
-    if (!failure) failure = utf8_check(whole, WK_ERROR_ARGUMENT, op, "the text");
-    if (failure) return failure;
-
-    encoding self = {.parts = handle_object(tokenizer), .skip_special = chosen.split_special_tokens};
-    self.splitter = (word_splitter){.steps = &self.parts->pre_tokenizer, .take_word = encode_word, .context = &self};
-    failure = encode_around(&self, &self.parts->added.raw, whole, encode_raw);
-    normalizer_scratch_free(&self.normalized);
-    word_splitter_free(&self.splitter);
-    bpe_scratch_free(&self.merging);
-    wk_tensor *result = failure ? failure : finish(&self, chosen.add_special_tokens);
-    memory_free(self.ids.at);
-    return result;
+void *encoder_add(encoder *self, span text) {
+    traced whole = {text};
+    self->first = self->tokens.count;
+    void *failure = self->offsets || self->parts->pre_tokenizer.needs_origins ? trace(self, &whole) : NULL;
+    if (!failure) failure = encode_around(self, &self->parts->added.raw, whole, encode_raw);
+    if (!failure && self->offsets == WK_OFFSETS_BYTES) count_in_bytes(self, text);
+    return failure;
 }

@@ -36,6 +36,42 @@ bool field_flag(loading *self, const json *members, const char *key, bool otherw
     return value ? json_is_true(value) : otherwise;
 }
 
+int32_t field_count(loading *self, const json *members, const char *key, int32_t otherwise) {
+    const json *value = field_optional(self, members, key, JSON_NUMBER);
+    int64_t count = otherwise;
+    if (!value || (json_integer(value, &count) && count >= 0 && count <= INT32_MAX)) return (int32_t)count;
+    loading_refuse(self, WK_ERROR_FORMAT, "\"%s\" must be an integer from 0 to %d", key, INT32_MAX);
+    return otherwise;
+}
+
+uint32_t field_character(loading *self, const json *members, const char *key) {
+    span text = span_of_json(field_required(self, members, key, JSON_STRING));
+    if (utf8_count(text) == 1) return utf8_next(text, &(size_t){0});
+    loading_refuse(self, WK_ERROR_FORMAT, "\"%s\" must be one character, not \"%.*s\"", key, SHOWN(text));
+    return 0;
+}
+
+int field_choice(loading *self, const json *members, const char *key, const char *const *names, int otherwise) {
+    const json *value = field_optional(self, members, key, JSON_STRING);
+    for (int i = 0; names[i]; i++)
+        if (json_equals(value, names[i])) return i;
+    if (value)
+        loading_refuse(self, WK_ERROR_FORMAT, "the %s \"%.*s\" is not supported", key, SHOWN(span_of_json(value)));
+    return otherwise;
+}
+
+void field_pattern(loading *self, const json *step, pattern **out) {
+    const json *written = field_required(self, step, "pattern", JSON_OBJECT);
+    bool literal = json_get(written, "String");
+    span source = span_of_json(field_required(self, written, literal ? "String" : "Regex", JSON_STRING));
+    if (!self->failure) loading_adopt(self, pattern_compile(out, source, literal));
+}
+
+span loading_copy(loading *self, span text) {
+    char *copy = memory_copy_text(text.data, text.length);
+    return (span){copy, loading_allocated(self, copy) ? text.length : 0};
+}
+
 int32_t field_id(loading *self, const json *value, span token) {
     /* The margin leaves room to number the added tokens. */
     enum { MAX_ID = 1 << 30 };

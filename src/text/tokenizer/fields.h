@@ -1,8 +1,9 @@
 /* Reading the fields of tokenizer.json. The first failure sticks, and after it reading is harmless, so a loader checks
  * only where it would otherwise go wrong. */
 #pragma once
+#include "base/memory.h"
 #include "io/json.h"
-#include "text/utf8.h"
+#include "text/tokenizer/pattern.h"
 
 enum { MAX_STEPS = 32 }; /* of one kind, such as normalizers */
 
@@ -35,6 +36,22 @@ const json *field_required(loading *self, const json *members, const char *key, 
 const json *field_optional(loading *self, const json *members, const char *key, json_kind kind);
 
 bool field_flag(loading *self, const json *members, const char *key, bool otherwise);
+
+/* A count or a size; `otherwise` if it is absent. */
+int32_t field_count(loading *self, const json *members, const char *key, int32_t otherwise);
+
+/* A required string of one character. */
+uint32_t field_character(loading *self, const json *members, const char *key);
+
+/* The position of a string among `names`, which end with NULL; `otherwise` if it is absent. */
+int field_choice(loading *self, const json *members, const char *key, const char *const *names, int otherwise);
+
+/* Compiles the step's "pattern", which is a "String" or a "Regex". */
+void field_pattern(loading *self, const json *step, pattern **out);
+
+/* A copy of the text, for span_free. */
+span loading_copy(loading *self, span text);
+static inline void span_free(span copy) { memory_free((char *)copy.data); }
 
 /* A value that must be an id; 0 after a failure. */
 int32_t field_id(loading *self, const json *value, span token);

@@ -1,54 +1,87 @@
-/* Split, Digits and ByteLevel, as three kinds of stage. */
+/* The pre-tokenizers, as three kinds of stage. */
 #include "text/tokenizer/pre_tokenizer.h"
-#include "base/memory.h"
 #include "text/tokenizer/byte_level.h"
+#include "text/unicode.h"
 
 /* ---- Loading ---- */
 
-static void add_split(pre_tokenizer *self, loading *load, span source, bool literal, split_behavior behavior,
-                      bool invert) {
-    pre_tokenizer_stage *stage = &self->stages[self->count++];
-    *stage = (pre_tokenizer_stage){STAGE_SPLIT, behavior, invert, NULL};
-    if (!load->failure) loading_adopt(load, pattern_compile(&stage->delimiter, source, literal));
+static pre_tokenizer_stage *add_split(pre_tokenizer *self, split_behavior behavior) {
+    self->stages[self->count] = (pre_tokenizer_stage){STAGE_SPLIT, behavior};
+    return &self->stages[self->count++];
+}
+
+static void add_regex_split(pre_tokenizer *self, loading *load, const char *source, split_behavior behavior) {
+    if (!load->failure)
+        loading_adopt(load, pattern_compile(&add_split(self, behavior)->delimiter, span_of(source), false));
+}
+
+static void add_marking(pre_tokenizer *self, uint32_t mark, prepend_scheme prepend) {
+    self->stages[self->count++] = (pre_tokenizer_stage){STAGE_MARK_SPACES, .mark = mark, .prepend = prepend};
+    self->needs_origins |= prepend == PREPEND_FIRST;
+}
+
+static split_behavior field_behavior(loading *load, const json *step) {
+    static const char *const names[] = {"Removed",        "Isolated",   "MergedWithPrevious",
+                                        "MergedWithNext", "Contiguous", NULL};
+    return (split_behavior)field_choice(load, step, "behavior", names, SPLIT_ISOLATED);
+}
+
+prepend_scheme field_prepend_scheme(loading *load, const json *metaspace) {
+    static const char *const names[] = {"always", "first", "never", NULL};
+    bool older_spelling = field_flag(load, metaspace, "add_prefix_space", true);
+    return (prepend_scheme)field_choice(load, metaspace, "prepend_scheme", names,
+                                        older_spelling ? PREPEND_ALWAYS : PREPEND_NEVER);
+}
+
+/* All of ASCII's signs count, such as $ and +. */
+static bool is_punctuation(uint32_t code) {
+    if (code < 0x80) return code > ' ' && code < 0x7F && (code | 0x20) - 'a' >= 26 && code - '0' >= 10;
+    return unicode_class(code) == CLASS_PUNCTUATION;
 }
 
 static void load_split(pre_tokenizer *self, loading *load, const json *step) {
-    static const char *const behaviors[] = {"Removed", "Isolated", "MergedWithPrevious", "MergedWithNext",
-                                            "Contiguous"};
-    span name = span_of_json(field_required(load, step, "behavior", JSON_STRING));
-    size_t behavior = 0;
-    while (behavior < COUNT_OF(behaviors) && !span_is(name, behaviors[behavior])) behavior++;
-    if (behavior == COUNT_OF(behaviors))
-        loading_refuse(load, WK_ERROR_FORMAT, "the behavior \"%.*s\" is not supported", SHOWN(name));
-    const json *written = field_required(load, step, "pattern", JSON_OBJECT);
-    bool literal = json_get(written, "String");
-    span source = span_of_json(field_required(load, written, literal ? "String" : "Regex", JSON_STRING));
-    add_split(self, load, source, literal, (split_behavior)behavior, field_flag(load, step, "invert", false));
-}
-
-static void load_digits(pre_tokenizer *self, loading *load, const json *step) {
-    bool individual = field_flag(load, step, "individual_digits", false);
-    add_split(self, load, span_of("\\p{N}"), false, individual ? SPLIT_ISOLATED : SPLIT_CONTIGUOUS, false);
+    field_required(load, step, "behavior", JSON_STRING);
+    pre_tokenizer_stage *stage = add_split(self, field_behavior(load, step));
+    stage->invert = field_flag(load, step, "invert", false);
+    field_pattern(load, step, &stage->delimiter);
 }
 
 static void load_byte_level(pre_tokenizer *self, loading *load, const json *step) {
     /* GPT-2's words, which the format implies and no file spells out. */
     static const char words[] = "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
-    if (json_is_true(field_required(load, step, "add_prefix_space", JSON_BOOL)))
-        self->stages[self->count++].kind = STAGE_PREFIX_SPACE;
-    if (field_flag(load, step, "use_regex", true)) add_split(self, load, span_of(words), false, SPLIT_ISOLATED, false);
+    if (json_is_true(field_required(load, step, "add_prefix_space", JSON_BOOL))) add_marking(self, ' ', PREPEND_ALWAYS);
+    if (field_flag(load, step, "use_regex", true)) add_regex_split(self, load, words, SPLIT_ISOLATED);
     self->stages[self->count++].kind = STAGE_BYTE_LEVEL;
+}
+
+static void load_step(pre_tokenizer *self, loading *load, const json *step) {
+    if (step_is(step, "Split")) {
+        load_split(self, load, step);
+    } else if (step_is(step, "ByteLevel")) {
+        load_byte_level(self, load, step);
+    } else if (step_is(step, "Digits")) {
+        bool individual = field_flag(load, step, "individual_digits", false);
+        add_regex_split(self, load, "\\p{N}", individual ? SPLIT_ISOLATED : SPLIT_CONTIGUOUS);
+    } else if (step_is(step, "Metaspace")) {
+        uint32_t mark = field_character(load, step, "replacement");
+        add_marking(self, mark, field_prepend_scheme(load, step));
+        if (field_flag(load, step, "split", true)) add_split(self, SPLIT_MERGED_WITH_NEXT)->mark = mark;
+    } else if (step_is(step, "Punctuation")) {
+        add_split(self, field_behavior(load, step))->is_delimiter = is_punctuation;
+    } else if (step_is(step, "WhitespaceSplit") || step_is(step, "Whitespace") || step_is(step, "BertPreTokenizer")) {
+        add_split(self, SPLIT_REMOVED)->is_delimiter = unicode_is_space;
+        if (step_is(step, "Whitespace")) add_split(self, SPLIT_CONTIGUOUS)->is_delimiter = unicode_is_word;
+        if (step_is(step, "BertPreTokenizer")) add_split(self, SPLIT_ISOLATED)->is_delimiter = is_punctuation;
+    } else {
+        step_refuse(load, step,
+                    "Sequence, BertPreTokenizer, ByteLevel, Digits, Metaspace, Punctuation, Split, Whitespace, "
+                    "WhitespaceSplit");
+    }
 }
 
 void pre_tokenizer_load(pre_tokenizer *self, loading *load, const json *root) {
     step_list steps = field_steps(load, root, "pre_tokenizer", "pretokenizers");
-    for (size_t i = 0; i < steps.count; i++) {
-        const json *step = steps.at[i];
-        if (step_is(step, "Split")) load_split(self, load, step);
-        else if (step_is(step, "Digits")) load_digits(self, load, step);
-        else if (step_is(step, "ByteLevel")) load_byte_level(self, load, step);
-        else step_refuse(load, step, "Sequence, ByteLevel, Digits, Split");
-    }
+    for (size_t i = 0; i < steps.count; i++) load_step(self, load, steps.at[i]);
 }
 
 void pre_tokenizer_free(pre_tokenizer *self) {
@@ -57,13 +90,13 @@ void pre_tokenizer_free(pre_tokenizer *self) {
 
 /* ---- Running. The recursion is one call deep for each stage. ---- */
 
-static void *run_from(word_splitter *self, size_t stage, span text);
+static void *run_from(word_splitter *self, size_t stage, traced text);
 
 /* A split reads its text as segments, each a match or the gap before one, and gathers them into pieces. */
 typedef struct {
     word_splitter *splitter;
     size_t stage;
-    span text;
+    traced text;
     size_t start, end; /* of the piece being gathered */
     bool after_match;  /* whether its last segment was one */
 } gathering;
@@ -78,7 +111,7 @@ static bool joins(split_behavior behavior, bool after_match, bool is_match) {
 }
 
 static void *hand_on(gathering *self) {
-    span piece = span_part(self->text, self->start, self->end);
+    traced piece = traced_part(self->text, self->start, self->end);
     self->start = self->end;
     return run_from(self->splitter, self->stage + 1, piece);
 }
@@ -93,40 +126,72 @@ static void *add_segment(gathering *self, size_t end, bool matched) {
     return failure;
 }
 
-static void *run_split(word_splitter *self, size_t stage, span text) {
-    gathering piece = {.splitter = self, .stage = stage, .text = text};
-    pattern_search *search = &self->searches[stage];
+static void *add_match(gathering *self, size_t start, size_t end) {
+    void *failure = start > self->end ? add_segment(self, start, false) : NULL;
+    return failure ? failure : add_segment(self, end, true);
+}
+
+static void *run_split(word_splitter *self, size_t stage, traced whole) {
+    const pre_tokenizer_stage *split = &self->steps->stages[stage];
+    gathering piece = {.splitter = self, .stage = stage, .text = whole};
+    span text = whole.text;
     void *failure = NULL;
-    pattern_search_begin(search, self->steps->stages[stage].delimiter, text);
-    while (!failure && pattern_search_next(search)) {
-        if (search->start > piece.end) failure = add_segment(&piece, search->start, false);
-        if (!failure) failure = add_segment(&piece, search->end, true);
+    if (split->delimiter) {
+        pattern_search *search = &self->searches[stage];
+        pattern_search_begin(search, split->delimiter, text);
+        while (!failure && pattern_search_next(search)) failure = add_match(&piece, search->start, search->end);
+        if (!failure) failure = search->failure;
+    } else {
+        for (size_t start = 0, end = 0; !failure && start < text.length; start = end) {
+            uint32_t code = utf8_next(text, &end);
+            if (split->is_delimiter ? split->is_delimiter(code) : code == split->mark)
+                failure = add_match(&piece, start, end);
+        }
     }
-    if (!failure) failure = search->failure;
     if (!failure && piece.end < text.length) failure = add_segment(&piece, text.length, false);
     return failure ? failure : hand_on(&piece);
 }
 
-static void *run_from(word_splitter *self, size_t stage, span text) {
-    if (!text.length) return NULL;
-    if (stage == self->steps->count) return self->take_word(self->context, text);
-    if (self->steps->stages[stage].kind == STAGE_SPLIT) return run_split(self, stage, text);
-    buffer *out = &self->rewritten[stage];
-    buffer_truncate(out, 0);
-    if (self->steps->stages[stage].kind == STAGE_BYTE_LEVEL) {
-        byte_level_encode(out, text);
-    } else {
-        if (text.data[0] != ' ') buffer_append_byte(out, ' ');
-        buffer_append_span(out, text);
+static void mark_spaces(const pre_tokenizer_stage *stage, rewriting *out, traced from) {
+    size_t end = 0, copied = 0;
+    uint32_t first = utf8_next(from.text, &end);
+    origin start = origin_of(from, 0, end);
+    bool prepends = stage->prepend == PREPEND_ALWAYS || (stage->prepend == PREPEND_FIRST && start.start == 0);
+    if (prepends && first != ' ' && first != stage->mark) rewrite_character(out, stage->mark, start);
+    for (size_t at = 0; at < from.text.length; at++) {
+        if (from.text.data[at] != ' ') continue;
+        rewrite_copy(out, traced_part(from, copied, at));
+        copied = at + 1;
+        rewrite_character(out, stage->mark, origin_of(from, at, copied));
     }
-    return out->failed ? fail_out_of_memory() : run_from(self, stage + 1, span_of_buffer(out));
+    rewrite_copy(out, traced_part(from, copied, from.text.length));
 }
 
-void *word_splitter_run(word_splitter *self, span text) { return run_from(self, 0, text); }
+static void spell_bytes(rewriting *out, traced from) {
+    if (!from.origins) byte_level_encode(&out->text, from.text);
+    for (size_t at = 0; from.origins && at < from.text.length; at++) {
+        byte_level_encode(&out->text, span_part(from.text, at, at + 1));
+        rewrite_trace(out, from.origins[at]);
+    }
+}
+
+static void *run_from(word_splitter *self, size_t stage, traced text) {
+    if (!text.text.length) return NULL;
+    if (stage == self->steps->count) return self->take_word(self->context, text);
+    const pre_tokenizer_stage *step = &self->steps->stages[stage];
+    if (step->kind == STAGE_SPLIT) return run_split(self, stage, text);
+    rewriting *out = &self->rewritten[stage];
+    rewrite_begin(out, text);
+    if (step->kind == STAGE_BYTE_LEVEL) spell_bytes(out, text);
+    else mark_spaces(step, out, text);
+    return rewrite_end(out, &text) ? run_from(self, stage + 1, text) : fail_out_of_memory();
+}
+
+void *word_splitter_run(word_splitter *self, traced text) { return run_from(self, 0, text); }
 
 void word_splitter_free(word_splitter *self) {
     for (size_t i = 0; i < self->steps->count; i++) {
         pattern_search_free(&self->searches[i]);
-        buffer_free(&self->rewritten[i]);
+        rewriting_free(&self->rewritten[i]);
     }
 }

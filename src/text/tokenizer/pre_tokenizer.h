@@ -2,7 +2,7 @@
  * as it finds them, so no list of words is ever held. */
 #pragma once
 #include "text/tokenizer/fields.h"
-#include "text/tokenizer/pattern.h"
+#include "text/tokenizer/traced.h"
 
 enum { MAX_STAGES = 3 * MAX_STEPS }; /* ByteLevel is up to three */
 
@@ -15,16 +15,26 @@ typedef enum {
     SPLIT_CONTIGUOUS,
 } split_behavior;
 
+/* Which pieces of a text Metaspace puts its mark before. */
+typedef enum { PREPEND_ALWAYS, PREPEND_FIRST, PREPEND_NEVER } prepend_scheme;
+
+prepend_scheme field_prepend_scheme(loading *load, const json *metaspace);
+
 typedef struct {
-    enum { STAGE_SPLIT, STAGE_PREFIX_SPACE, STAGE_BYTE_LEVEL } kind;
+    enum { STAGE_SPLIT, STAGE_MARK_SPACES, STAGE_BYTE_LEVEL } kind;
     split_behavior behavior;
     bool invert; /* what lies between the matches counts as the matches */
+    /* A split matches the first of these three that it has. */
     pattern *delimiter;
+    bool (*is_delimiter)(uint32_t code);
+    uint32_t mark; /* also what a space becomes */
+    prepend_scheme prepend;
 } pre_tokenizer_stage;
 
 typedef struct {
     pre_tokenizer_stage stages[MAX_STAGES];
     size_t count;
+    bool needs_origins; /* to tell which piece is the text's first */
 } pre_tokenizer;
 
 void pre_tokenizer_load(pre_tokenizer *self, loading *load, const json *root);
@@ -33,12 +43,12 @@ void pre_tokenizer_free(pre_tokenizer *self);
 /* One thread's use of a pre-tokenizer. Set the first three fields and leave the rest 0. */
 typedef struct {
     const pre_tokenizer *steps;
-    void *(*take_word)(void *context, span word); /* never an empty one; returns NULL or a failure */
+    void *(*take_word)(void *context, traced word); /* never an empty one; returns NULL or a failure */
     void *context;
     pattern_search searches[MAX_STAGES];
-    buffer rewritten[MAX_STAGES];
+    rewriting rewritten[MAX_STAGES];
 } word_splitter;
 
 /* Passes each word of the text to take_word. Returns NULL or the first failure. */
-void *word_splitter_run(word_splitter *self, span text);
+void *word_splitter_run(word_splitter *self, traced text);
 void word_splitter_free(word_splitter *self);

@@ -1,4 +1,4 @@
-/* Tokens and their ids, found by either, and the lists of ids that encoding makes. */
+/* Tokens and their ids, found by either. */
 #pragma once
 #include "base/memory.h"
 #include "text/utf8.h"
@@ -29,7 +29,7 @@ static inline size_t table_hash(uint64_t key) { return (size_t)(key * 0x9E3779B9
 bool vocabulary_init(vocabulary *self, size_t capacity);
 void vocabulary_free(vocabulary *self);
 
-/* Adds a token that is not there yet. */
+/* Adds a token. If it is there already, its spelling gives the new id from now on. */
 bool vocabulary_add(vocabulary *self, span token, int32_t id);
 
 /* Each gives NULL if there is none. */
@@ -43,17 +43,4 @@ static inline int32_t vocabulary_id(const vocabulary *self, span token) {
 
 static inline span vocabulary_spelling(const vocabulary *self, const vocabulary_entry *entry) {
     return (span){buffer_text(&self->spellings) + entry->offset, entry->length};
-}
-
-/* Start from {0}. Running out of memory is remembered. */
-typedef struct {
-    int32_t *at;
-    size_t count, capacity;
-    bool failed;
-} id_list;
-
-static inline void id_list_add(id_list *self, int32_t id) {
-    if (self->count < self->capacity || memory_reserve(&self->at, &self->capacity, self->count + 1, sizeof id))
-        self->at[self->count++] = id;
-    else self->failed = true;
 }
