@@ -30,7 +30,9 @@ static int read_filled(const char *path, const buffer *description) {
     buffer binary = {0};
     int byte = 0;
     if (kernel_cache_read(path, description, &binary))
-        byte = binary.length == BINARY_BYTES && memcmp(binary.data, binary.data + 1, BINARY_BYTES - 1) == 0 ? (unsigned char)binary.data[0] : -1;
+        byte = binary.length == BINARY_BYTES && memcmp(binary.data, binary.data + 1, BINARY_BYTES - 1) == 0
+                   ? (unsigned char)binary.data[0]
+                   : -1;
     buffer_free(&binary);
     return byte;
 }

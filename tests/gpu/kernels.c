@@ -253,8 +253,8 @@ static wk_tensor *attention(wk_tensor *const *in) {
 
 TEST(attention_of_each_kind) {
     /* Queries, keys, their width, and that of the values. */
-    static const int64_t sizes[][4] = {
-        {1, 1, 64, 64}, {1, 700, 64, 64}, {9, GROUP, 20, 3}, {19, 7, 8, 130}, {17, 300, 256, 256}, {11, 1030, 16, 24}};
+    static const int64_t sizes[][4] = {{1, 1, 64, 64},  {1, 700, 64, 64},    {9, GROUP, 20, 3},
+                                       {19, 7, 8, 130}, {17, 300, 256, 256}, {11, 1030, 16, 24}};
     for (size_t s = 0; s < COUNT_OF(sizes); s++) {
         int64_t queries = sizes[s][0], keys = sizes[s][1], width = sizes[s][2];
         for (given.causal = WK_CAUSAL_NONE; given.causal <= WK_CAUSAL_BOTTOM_RIGHT; given.causal++) {

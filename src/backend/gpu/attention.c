@@ -17,7 +17,8 @@ static status join_parts(gpu *self, const view *out, const view *parts, int64_t 
     for (int axis = 0; axis < AXES; axis++)
         arguments.loops[WIDTH - axis] =
             (loop){out->shape[axis], {out->strides[axis], axis == WIDTH ? 0 : parts->strides[axis], axis == WIDTH}};
-    launch what = {KERNEL_attention_join, WK_F32, {out, parts}, .groups = divide_up(arguments.count, GROUP), view_count(parts)};
+    launch what = {
+        KERNEL_attention_join, WK_F32, {out, parts}, .groups = divide_up(arguments.count, GROUP), view_count(parts)};
     return gpu_launch(self, &what, &arguments, sizeof arguments);
 }
 

@@ -18,7 +18,7 @@
     X(norm, FOR_F32)                                                                                                   \
     X(rotary, FOR_F32)                                                                                                 \
     X(attention, FOR_F32)                                                                                              \
-    X(attention_join, FOR_F32) \
+    X(attention_join, FOR_F32)                                                                                         \
     X(update, FOR_F32)                                                                                                 \
     X(decode, FOR_F32)
 

@@ -130,7 +130,7 @@ enum { ATTENTION_ROWS, ATTENTION_CAUSAL, ATTENTION_IN_RUNS, ATTENTION_COLUMN_BIT
 enum { PART_HIGHEST, PART_TOTAL, PART_SUMS }; /* what a part of the keys leaves for each query */
 typedef struct {
     int64_t heads, heads_per_key, queries, keys, width, out_width;
-    int64_t earlier; /* when causal, query i sees the keys up to i + earlier */
+    int64_t earlier;            /* when causal, query i sees the keys up to i + earlier */
     int64_t parts, part_length; /* of the keys */
     int64_t strides[OPERANDS][4];
     uint64_t scale;
