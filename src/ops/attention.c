@@ -119,7 +119,11 @@ static wk_tensor *composed(const attention *a) {
 /* The gradient of `t`, from that of for_each_query_head(a, t). */
 static wk_tensor *sum_query_heads(const attention *a, const wk_tensor *t, wk_tensor *grad) {
     if (!is_grouped(a, t)) return grad;
-    return wk_sum(wk_unflatten(grad, -3, WK_DIMS(heads_of(t), heads_of(a->query) / heads_of(t))), WK_DIMS(-3), false);
+    if (is_failure(grad)) return grad;
+    /* The last two axes are joined first, since the rank may already be the highest. */
+    wk_tensor *groups =
+        wk_unflatten(wk_flatten(grad, -2, -1), -2, WK_DIMS(heads_of(t), heads_of(a->query) / heads_of(t)));
+    return wk_unflatten(wk_sum(groups, WK_DIMS(-2), false), -1, WK_DIMS(size_of(grad, -2), size_of(grad, -1)));
 }
 
 static void compose_gradient(const backward *b, const attention *a) {
