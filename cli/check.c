@@ -164,11 +164,12 @@ static wk_error *examine(report *self, const char *name) {
 
 int verb_check(int count, char **arguments) {
     report self = {0};
-    const char *name = NULL;
+    const char *name = NULL, *device = NULL;
     bool json = false;
     const option options[] = {
         {"--tokens", "N", "give the memory for a sequence this long (default: 512)", .integer = &self.tokens,
          .least = 1, .most = 1 << 24},
+        {"--device", "NAME", "check in this device's preferred dtype (default: cpu)", .text = &device},
         DTYPE_OPTION(&self.dtype),
         JSON_OPTION(&json),
     };
@@ -178,6 +179,9 @@ int verb_check(int count, char **arguments) {
                           options, COUNT_OF(options)};
     int status;
     if (!parse_arguments(&check, count, arguments, &name, &status)) return status;
+    wk_device *where = wk_device_open(device ? device : "cpu");
+    if (wk_failed(where)) return report_failure(where);
+    if (self.dtype == WK_AUTO) self.dtype = wk_device_preferred_dtype(where);
     wk_error *error = examine(&self, name);
     if (error) {
         free(self.weights.items);

@@ -30,16 +30,23 @@ static void print_device(const char *name, bool json) {
 }
 
 int verb_devices(int count, char **arguments) {
+    const char *name = NULL;
     bool json = false;
-    const option options[] = {JSON_OPTION(&json)};
+    const option options[] = {
+        {"--device", "NAME", "show this one alone, such as best, and fail if it is unavailable", .text = &name},
+        JSON_OPTION(&json),
+    };
     const syntax devices = {"devices", NULL, "Lists the devices that --device takes.", options, COUNT_OF(options)};
     int status;
     if (!parse_arguments(&devices, count, arguments, NULL, &status)) return status;
+    wk_device *chosen = name ? wk_device_open(name) : NULL;
+    if (chosen && wk_failed(chosen)) return report_failure(chosen);
     if (json) {
         json_begin_object(NULL);
         json_begin_array("devices");
     }
-    for (size_t i = 0; wk_device_name_at(i); i++) print_device(wk_device_name_at(i), json);
+    if (chosen) print_device(wk_device_name(chosen), json);
+    for (size_t i = 0; !chosen && wk_device_name_at(i); i++) print_device(wk_device_name_at(i), json);
     if (json) {
         json_end_array();
         json_end_object();

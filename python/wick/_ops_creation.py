@@ -6,7 +6,7 @@ from typing import Any, overload
 
 from . import _arguments
 from ._arguments import Dims, Operand
-from ._errors import ArgumentTypeError, DTypeError, ShapeError
+from ._errors import ArgumentTypeError, DeviceError, DTypeError, ShapeError
 from ._generated import c, ops
 from ._tensor import Tensor
 from ._types import Device, DType, MemoryFormat
@@ -20,6 +20,7 @@ PLACES = {
     "to": "Tensor",
     "type_as": "Tensor",
     "cpu": "Tensor",
+    "cuda": "Tensor",
     "to_bool": "Tensor.bool",
     "to_int": "Tensor.int",
     "to_long": "Tensor.long",
@@ -151,6 +152,15 @@ def type_as(input: Tensor, other: Tensor) -> Tensor:
 
 def cpu(input: Tensor) -> Tensor:
     return to(input, "cpu")
+
+
+def cuda(input: Tensor, device: Device | str | int | None = None, non_blocking: bool = False) -> Tensor:
+    """The tensor on a CUDA device, by default the first. `non_blocking` has no effect."""
+    named = f"cuda:{device or 0}" if device is None or isinstance(device, int) else device
+    target = _arguments.device(named, "cuda: device")
+    if target.type != "cuda":
+        raise DeviceError(f"cuda: {target} is not a CUDA device; use .to")
+    return to(input, target)
 
 
 def to_bool(input: Tensor) -> Tensor:

@@ -46,6 +46,14 @@ class Tensor(Handle, TensorMethods):
         return c.wk_dim(self)
 
     @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
     def is_meta(self) -> bool:
         return self.device.type == "meta"
 
