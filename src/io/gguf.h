@@ -98,6 +98,7 @@ bool gguf_items_of(const gguf_entry *entry, gguf_items *items);
 /* Each takes the next item, of which there must be one of such a type. */
 gguf_string gguf_next_string(gguf_items *items);
 int64_t gguf_next_integer(gguf_items *items);
+double gguf_next_real(gguf_items *items);
 
 bool gguf_type_is_integer(gguf_type type);
 

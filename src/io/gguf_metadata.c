@@ -60,6 +60,15 @@ int64_t gguf_next_integer(gguf_items *items) {
     return (int64_t)((bits ^ sign) - sign);
 }
 
+double gguf_next_real(gguf_items *items) {
+    union {
+        uint64_t bits;
+        float f32;
+        double f64;
+    } value = {take_bits(&items->next, gguf_type_size(items->type))};
+    return items->type == GGUF_F32 ? value.f32 : value.f64;
+}
+
 /* ---- As JSON ---- */
 
 /* With the fewest digits that give the number back, so that an f32 of 1e-5 reads as the 1e-5 that it was made from. */
@@ -84,16 +93,11 @@ static void write_scalar(buffer *out, gguf_items *items) {
         json_write_string(out, text.data, text.length);
         return;
     }
-    union {
-        int64_t integer;
-        float f32;
-        double f64;
-    } value = {gguf_next_integer(items)};
-    if (items->type == GGUF_F32) write_real(out, value.f32, true);
-    else if (items->type == GGUF_F64) write_real(out, value.f64, false);
-    else if (items->type == GGUF_BOOL) buffer_append_text(out, value.integer ? "true" : "false");
-    else if (is_signed(items->type)) buffer_format(out, "%" PRId64, value.integer);
-    else buffer_format(out, "%" PRIu64, (uint64_t)value.integer);
+    gguf_type type = items->type;
+    if (type == GGUF_F32 || type == GGUF_F64) write_real(out, gguf_next_real(items), type == GGUF_F32);
+    else if (type == GGUF_BOOL) buffer_append_text(out, gguf_next_integer(items) ? "true" : "false");
+    else if (is_signed(type)) buffer_format(out, "%" PRId64, gguf_next_integer(items));
+    else buffer_format(out, "%" PRIu64, (uint64_t)gguf_next_integer(items));
 }
 
 /* Writes the next item. Nothing can follow an array that was cut short, whose end is not known: that gives false. */

@@ -1,6 +1,6 @@
 /* A GGUF file's keys as tokenizer.json and tokenizer_config.json. */
 #include "base/memory.h"
-#include "io/gguf_folder.h"
+#include "io/gguf_sentencepiece.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -111,9 +111,9 @@ static void put_id(buffer *out, size_t id) {
     buffer_append(out, start, (size_t)(end - start));
 }
 
-static void put_model(buffer *out, gguf_items tokens, gguf_items types, gguf_items merges, bool ignore_merges) {
-    buffer_format(out, ",\"model\":{\"type\":\"BPE\",\"ignore_merges\":%s,\"vocab\":{",
-                  ignore_merges ? "true" : "false");
+/* Leaves the model's object open, for its options and its merges. */
+static void begin_model(buffer *out, gguf_items tokens, gguf_items types) {
+    buffer_append_text(out, ",\"model\":{\"type\":\"BPE\",\"vocab\":{");
     for (size_t id = 0; id < tokens.count; id++) {
         gguf_string token = gguf_next_string(&tokens);
         if (types.count && gguf_next_integer(&types) == TOKEN_UNUSED) continue;
@@ -121,12 +121,7 @@ static void put_model(buffer *out, gguf_items tokens, gguf_items types, gguf_ite
         put_string(out, token);
         put_id(out, id);
     }
-    buffer_append_text(out, "},\"merges\":[");
-    for (size_t i = 0; i < merges.count; i++) {
-        separate(out);
-        put_string(out, gguf_next_string(&merges));
-    }
-    buffer_append_text(out, "]}");
+    buffer_append_byte(out, '}');
 }
 
 /* ---- The steps around the model ---- */
@@ -195,20 +190,58 @@ static bool has_tokenizer(const gguf_translation *self) {
     return strcmp(model, "none") != 0 && strcmp(model, "no_vocab") != 0;
 }
 
-void translate_tokenizer(const gguf_translation *self) {
-    if (!has_tokenizer(self)) return;
-    if (strcmp(wk_config_string(self->settings, GGUF_TOKENIZER("model")), "gpt2") != 0)
-        wk_config_refuse(self->settings, GGUF_TOKENIZER("model"),
-                         "only \"gpt2\", which is byte-level BPE, is supported");
+static void put_byte_level(const gguf_translation *self, gguf_items tokens, gguf_items types) {
     if (wk_config_bool_or(self->settings, GGUF_TOKENIZER("add_space_prefix"), false))
         wk_config_refuse(self->settings, GGUF_TOKENIZER("add_space_prefix"), "only false is supported");
     const gguf_splitter *splitter = splitter_of(self);
+    put_splits(self->out, splitter);
+    put_post_processor(self, tokens, splitter->adds_bos);
+    begin_model(self->out, tokens, types);
+    buffer_format(self->out, ",\"ignore_merges\":%s,\"merges\":[", splitter->ignore_merges ? "true" : "false");
+    gguf_items merges = strings_of(self, GGUF_TOKENIZER("merges"));
+    for (size_t i = 0; i < merges.count; i++) {
+        separate(self->out);
+        put_string(self->out, gguf_next_string(&merges));
+    }
+    buffer_append_text(self->out, "]}");
+}
+
+/* As in llama.cpp, the space goes before the text and after each added token. */
+static void put_sentencepiece(const gguf_translation *self, gguf_items tokens, gguf_items types) {
+    bool adds_space = wk_config_bool_or(self->settings, GGUF_TOKENIZER("add_space_prefix"), true);
+    buffer_format(self->out,
+                  ",\"normalizer\":{\"type\":\"Sequence\",\"normalizers\":[%s"
+                  "{\"type\":\"Replace\",\"pattern\":{\"String\":\" \"},\"content\":\"\\u2581\"}]}",
+                  adds_space ? "{\"type\":\"Prepend\",\"prepend\":\"\\u2581\"}," : "");
+    buffer_format(self->out,
+                  ",\"decoder\":{\"type\":\"Sequence\",\"decoders\":["
+                  "{\"type\":\"Replace\",\"pattern\":{\"String\":\"\\u2581\"},\"content\":\" \"},"
+                  "{\"type\":\"ByteFallback\"},{\"type\":\"Fuse\"}%s]}",
+                  adds_space ? ",{\"type\":\"Strip\",\"content\":\" \",\"start\":1,\"stop\":0}" : "");
+    put_post_processor(self, tokens, true);
+    begin_model(self->out, tokens, types);
+    int64_t unknown = translated_id(self, GGUF_TOKENIZER("unknown_token_id"), (int64_t)tokens.count);
+    if (tokens.count) {
+        buffer_append_text(self->out, ",\"unk_token\":");
+        put_token(self->out, tokens, unknown < 0 ? 0 : unknown);
+    }
+    buffer_append_text(self->out, ",\"fuse_unk\":true,\"byte_fallback\":true,\"merges\":[");
+    translate_scores(self, tokens, types);
+    buffer_append_text(self->out, "]}");
+}
+
+void translate_tokenizer(const gguf_translation *self) {
+    if (!has_tokenizer(self)) return;
+    const char *model = wk_config_string(self->settings, GGUF_TOKENIZER("model"));
+    bool is_sentencepiece = strcmp(model, "llama") == 0;
+    if (!is_sentencepiece && strcmp(model, "gpt2") != 0)
+        wk_config_refuse(self->settings, GGUF_TOKENIZER("model"),
+                         "only \"gpt2\" (byte-level BPE) and \"llama\" (SentencePiece's BPE) are supported");
     gguf_items tokens = strings_of(self, GGUF_TOKENIZER("tokens")), types = types_of(self, tokens.count);
     buffer_append_text(self->out, "{\"version\":\"1.0\"");
     put_added_tokens(self->out, tokens, types);
-    put_splits(self->out, splitter);
-    put_post_processor(self, tokens, splitter->adds_bos);
-    put_model(self->out, tokens, types, strings_of(self, GGUF_TOKENIZER("merges")), splitter->ignore_merges);
+    if (is_sentencepiece) put_sentencepiece(self, tokens, types);
+    else put_byte_level(self, tokens, types);
     buffer_append_byte(self->out, '}');
 }
 

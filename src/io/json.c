@@ -1,6 +1,6 @@
 /* Reading the values of a scanned document, and writing JSON. */
 #include "io/json.h"
-#include "io/utf8.h"
+#include "base/utf8.h"
 #include <string.h>
 
 _Static_assert(sizeof(json) <= 12, "a large tokenizer's memory is mostly these");

@@ -1,9 +1,9 @@
 /* The JSON scanner: one pass, with no recursion. The NUL after the text stops every loop, so none counts bytes. */
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "io/formats.h"
 #include "io/json.h"
-#include "io/utf8.h"
 #include <string.h>
 
 typedef struct {

@@ -4,7 +4,7 @@
 #include "base/integers.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/utf8.h"
+#include "base/utf8.h"
 #include <inttypes.h>
 #include <string.h>
 #include <wick/wick.h>
@@ -118,7 +118,7 @@ void *tensor_writer_add(tensor_writer *self, const tensor_to_write *item) {
 }
 
 static void *check_writable(const tensor_to_write *item, const char *path, const char *op) {
-    if (!utf8_is_valid(item->name, strlen(item->name)))
+    if (!utf8_is_valid(span_of(item->name)))
         return fail(WK_ERROR_ARGUMENT, op, "cannot write %s: the name %s is not UTF-8", path, item->name);
     if (item->value ? !device_has_data(item->value->view.storage->device) : !item->source->file->mapping)
         return fail(WK_ERROR_DEVICE, op, "cannot write %s: %s is on meta, which has no data", path, item->name);

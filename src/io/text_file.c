@@ -1,8 +1,8 @@
 /* Text files, from whichever Unicode encoding and line ends they have to plain UTF-8. */
 #include "base/file.h"
+#include "base/utf8.h"
 #include "io/formats.h"
 #include "io/gzip.h"
-#include "io/utf8.h"
 #include <string.h>
 #include <wick/corpus.h>
 
@@ -67,12 +67,11 @@ static wk_text *decode(const char *bytes, size_t length, const char *name, const
             if (format) return fail(WK_ERROR_FORMAT, op, "%s is not text but %s", name, format);
             return refuse(name, op, size ? NULL : form->name, line, at);
         }
-        char converted[4];
         if (code == '\n' && previous == '\r') continue;
         line += code == '\n' || code == '\r';
         if (code == '\r') buffer_append_byte(&text, '\n');
         else if (form->unit == 1) buffer_append(&text, bytes + at, size);
-        else buffer_append(&text, converted, utf8_put(converted, code));
+        else utf8_append(&text, code);
     }
     return buffer_to_text(&text);
 }

@@ -1,7 +1,7 @@
 /* What Unicode says about characters: white space, words, case and normal forms. The tables are utf8proc's, so without
  * WICK_HAVE_TEXT only white space is known beyond ASCII. */
 #pragma once
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 #ifdef WICK_HAVE_TEXT
 enum { UNICODE_HAS_TABLES = 1 };

@@ -11,6 +11,8 @@ import gguf
 import pytest
 import torch
 import transformers
+from text_corpus import assert_same, corpus, sentencepiece_keys
+from text_driver import running_driver
 
 from tests.reference.gguf_files import (
     PRE_TOKENIZERS,
@@ -128,3 +130,14 @@ def test_biases_an_untied_head_and_the_k_types(llama_cpp, tmp_path):
         ours, theirs = ((logits - exact).norm() / exact.norm() for logits in results)
         print(f"{kind}: relative error {ours:.4f} against {theirs:.4f}")
         assert ours < theirs
+
+
+def test_a_sentencepiece_vocabulary_gives_the_ids_of_llama_cpp(llama_cpp, tmp_path):
+    for adds_space in (True, False):
+        keys = keys_of(make_model(tmp_path, hidden=32)) | sentencepiece_keys()
+        path = write_gguf(tmp_path / f"{adds_space}.gguf", keys | {"tokenizer.ggml.add_space_prefix": adds_space}, {})
+        theirs = opened(llama_cpp, path, vocab_only=True)
+        with running_driver() as driver:
+            driver.open_tokenizer(path)
+            for text in corpus():
+                assert_same(driver.encode(text), theirs.tokenize(text.encode(), special=True), text)

@@ -3,143 +3,18 @@
 import itertools
 import json
 import random
-import sysconfig
 import unicodedata
-from functools import cache
-from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
+from text_corpus import assert_same, changed, characters, compare, corpus, small_corpus, tokenizer_file, trained
 from text_driver import WickError, running_driver
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-
-SPACES = " \t\n\r\v\f\x1c\x1f\x85\xa0\u1680\u180e\u2000\u2003\u200a\u200b\u2028\u2029\u202f\u205f\u3000\ufeff"
-SPECIALS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<|begin|>"]
-PHRASES = [
-    *"I'm he'S they'RE we'll DON'T it'ſ 'd ''ve İstanbul ΟΔΟΣ straße ǅ ﬁne ½ ² Ⅷ ٣٤٥ １２３ 3.14 1,000 0x1F".split(),  # noqa: SIM905
-    *"你好，世界。 日本語のテキスト、カタカナー 한국어 \u1112\u1161\u11ab 가\u11a7 Привет مرحبا हिन्दी ภาษาไทย".split(),  # noqa: SIM905
-    *[
-        "😀",
-        "👩\u200d👩\u200d👧",
-        "🇩🇪",
-        "❤\ufe0f",
-        "e\u0301",
-        "a\u0323\u0307",
-        "a\u0307\u0323",
-        "\u212b",
-        "\0",
-        "\x04\x06\x13",
-    ],
-    *["\r\n", "\n\n", "...", "--", "<|", "<|im_", "|>", "\ufffd", "\U0010ffff", *SPECIALS],
-]
-
-
-def words_pattern(digits):
-    """The words of Llama 3 and of Qwen, which differ only in how many digits make one."""
-    contractions = "|".join("'" + ending for ending in ["s", "t", "re", "ve", "m", "ll", "d"])
-    letters, others = r"[^\r\n\p{L}\p{N}]?\p{L}+", r" ?[^\s\p{L}\p{N}]+[\r\n]*"
-    return "|".join([f"(?i:{contractions})", letters, digits, others, r"\s*[\r\n]+", r"\s+(?!\S)", r"\s+"])
-
-
-@cache
-def characters():
-    """Those of Unicode 3.2 and the emoji. The libraries compared here each follow another version of Unicode."""
-    old = [chr(code) for code in range(0x110000) if unicodedata.ucd_3_2_0.category(chr(code)) not in ("Cn", "Cs", "Co")]
-    return old + [chr(code) for code in (*range(0x1F600, 0x1F650), 0xE000, 0xFFFE, 0x50000)]
-
-
-def mixed_text(rng, pieces):
-    makers = [
-        lambda: rng.choice(PHRASES),
-        lambda: rng.choice(PHRASES),
-        lambda: rng.choice(["the", "Token", "of", "a", "_x"]),
-        lambda: " ",
-        lambda: rng.choice(SPACES) * rng.choice([1, 1, 2, 3, 17]),
-        lambda: str(rng.getrandbits(rng.choice([3, 10, 70]))),
-        lambda: "".join(rng.choices(characters(), k=rng.randint(1, 4))),
-        lambda: "".join(chr(rng.randrange(0x300, 0x34F)) for _ in range(rng.randint(1, 4))),
-        lambda: "".join(chr(rng.randrange(0x250)) for _ in range(rng.randint(1, 6))),
-    ]
-    return "".join(rng.choice(makers)() for _ in range(pieces))
-
-
-@cache
-def source_code():
-    files = sorted(Path(sysconfig.get_paths()["stdlib"]).glob("*.py"))
-    return "".join(file.read_text("utf-8") for file in files)[:1_500_000]
-
-
-@cache
-def corpus():
-    rng = random.Random(1)
-    short = [mixed_text(rng, rng.randint(1, 6)) for _ in range(1000)]
-    return ["", " ", *short, source_code(), mixed_text(rng, 120_000), " ".join(characters()), "a" * 30_000]
-
-
-@cache
-def small_corpus():
-    rng = random.Random(2)
-    return ["", *(mixed_text(rng, rng.randint(1, 12)) for _ in range(300)), source_code()[:5000]]
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
 
 @pytest.fixture(scope="module")
 def wick():
     with running_driver() as driver:
         yield driver
-
-
-def assert_same(got, expected, about):
-    """Shows only the first difference: pytest's own report takes minutes on long lists."""
-    if got != expected:
-        at = next(i for i, (a, b) in enumerate(itertools.zip_longest(got, expected)) if a != b)
-        pytest.fail(f"at {at}: {got[at : at + 8]!a} is not {expected[at : at + 8]!a}, for {about[:200]!a}")
-
-
-def compare(wick, text_of_file, texts, add_special=True, split_special=False):
-    reference = Tokenizer.from_str(text_of_file)
-    reference.encode_special_tokens = split_special
-    wick.load_tokenizer(text_of_file)
-    for text in texts:
-        ids = reference.encode(text, add_special_tokens=add_special).ids
-        assert_same(wick.encode(text, add_special, split_special), ids, text)
-        for skip in (False, True):
-            assert_same(wick.decode(ids, skip), reference.decode(ids, skip), text)
-
-
-@cache
-def trained(style):
-    """A tokenizer.json in the style of Llama 3 or of Qwen."""
-    llama = style == "llama"
-    tokenizer = Tokenizer(models.BPE(ignore_merges=llama))
-    split = pre_tokenizers.Split(Regex(words_pattern(r"\p{N}{1,3}" if llama else r"\p{N}")), "isolated")
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([split, pre_tokenizers.ByteLevel(False, use_regex=False)])
-    tokenizer.decoder = decoders.ByteLevel()
-    if not llama:
-        tokenizer.normalizer = normalizers.NFC()
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=2000, initial_alphabet=alphabet, show_progress=False)
-    tokenizer.train_from_iterator([source_code()[:200_000], mixed_text(random.Random(3), 10_000)], trainer)
-    tokenizer.add_special_tokens(SPECIALS)
-    if llama:
-        begin = [("<|begin|>", tokenizer.token_to_id("<|begin|>"))]
-        template = processors.TemplateProcessing("<|begin|> $A", special_tokens=begin)
-        tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
-    file = json.loads(tokenizer.to_str())
-    if llama:  # words that only ignore_merges reaches
-        del file["model"]["merges"][::7]
-    return json.dumps(file)
-
-
-@cache
-def tokenizer_file(name):
-    return Path(hf_hub_download(name, "tokenizer.json")).read_text("utf-8") if "/" in name else trained(name)
-
-
-def changed(style, **parts):
-    tokenizer = Tokenizer.from_str(trained(style))
-    for name, part in parts.items():
-        setattr(tokenizer, name, part)
-    return tokenizer.to_str()
 
 
 def revealing(pre_tokenizer, texts):

@@ -2,7 +2,7 @@
  * After a failure every function still returns something harmless, so only loops and the very end check for one. */
 #pragma once
 #include "base/failure.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 enum {
     MAX_TEMPLATE_BYTES = 1 << 20,

@@ -1,6 +1,5 @@
 /* Loading BPE, and merging a word in time n log n: its symbols are a linked list, and the merges that are possible wait
  * in a heap, lowest rank first and then leftmost. */
-#include "io/utf8.h"
 #include "text/tokenizer/model.h"
 
 static uint32_t *rank_slot(const bpe *self, int32_t left, int32_t right) {

@@ -1,6 +1,6 @@
 /* GPT-2's spelling of bytes as visible characters, in which a space is Ġ. */
 #pragma once
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 /* The characters of the alphabet all lie below this. */
 enum { BYTE_LEVEL_END = 0x144 };

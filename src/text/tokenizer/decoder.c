@@ -1,6 +1,5 @@
 /* The decoders. The recursion is one call deep for each stage. */
 #include "text/tokenizer/decoder.h"
-#include "io/utf8.h"
 #include "text/tokenizer/byte_level.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include <ctype.h>
@@ -169,7 +168,7 @@ static void release_characters(decoder_state *state, buffer *out, bool last) {
 static void release_run(decoder_run *self, size_t index) {
     span bytes = held_bytes(self->state);
     self->state->bytes_start += bytes.length;
-    if (bytes.length && utf8_is_valid(bytes.data, bytes.length)) run_from(self, index + 1, bytes);
+    if (bytes.length && utf8_is_valid(bytes)) run_from(self, index + 1, bytes);
     else
         for (size_t i = 0; i < bytes.length; i++) run_from(self, index + 1, span_of("\xEF\xBF\xBD"));
 }

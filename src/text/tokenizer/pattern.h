@@ -1,6 +1,6 @@
 /* The regular expressions of tokenizer.json. They are written for Oniguruma and run here by PCRE2. */
 #pragma once
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 typedef struct pattern pattern;
 

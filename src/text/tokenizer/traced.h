@@ -1,7 +1,7 @@
 /* Text that remembers where each of its bytes came from, so that tokens can have offsets. */
 #pragma once
 #include "base/memory.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 /* Characters of the text that was given. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Tokens and their ids, found by either. */
 #pragma once
 #include "base/memory.h"
-#include "text/utf8.h"
+#include "base/utf8.h"
 
 enum { NO_TOKEN = -1 };
 

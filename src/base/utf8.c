@@ -1,7 +1,6 @@
 /* Validating, counting and writing UTF-8. */
-#include "text/utf8.h"
+#include "base/utf8.h"
 #include "base/failure.h"
-#include "io/utf8.h"
 
 int span_compare(span a, span b) {
     int order = memcmp(a.data, b.data, a.length < b.length ? a.length : b.length);
@@ -29,13 +28,19 @@ utf8_state utf8_examine(span bytes, size_t *length) {
     return UTF8_UNFINISHED;
 }
 
+static size_t valid_length(span text) {
+    size_t at = 0;
+    for (size_t step; at < text.length && (step = utf8_character_length(text.data + at, text.length - at));) at += step;
+    return at;
+}
+
+bool utf8_is_valid(span text) { return valid_length(text) == text.length; }
+
 void *utf8_check(span text, wk_error_kind kind, const char *op, const char *name) {
-    for (size_t at = 0, length; at < text.length; at += length) {
-        if (utf8_examine(span_part(text, at, text.length), &length) != UTF8_WHOLE)
-            return fail(kind, op, "%s is not UTF-8: byte 0x%02X at offset %zu starts no whole character", name,
-                        (unsigned char)text.data[at], at);
-    }
-    return NULL;
+    size_t at = valid_length(text);
+    if (at == text.length) return NULL;
+    return fail(kind, op, "%s is not UTF-8: byte 0x%02X at offset %zu starts no whole character", name,
+                (unsigned char)text.data[at], at);
 }
 
 size_t utf8_count(span text) {
