@@ -8,8 +8,9 @@
 bool is_help(const char *argument) { return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0; }
 
 static void print_help(const syntax *self) {
-    printf("usage: wick %s%s%s [OPTIONS]\n\n%s\n\nOptions:\n", self->verb, self->operand ? " " : "",
-           self->operand ? self->operand : "", self->description);
+    printf("usage: wick %s%s%s", self->verb, self->operand ? " " : "", self->operand ? self->operand : "");
+    if (self->inputs) printf(" [%s...]", self->inputs->name);
+    printf(" [OPTIONS]\n\n%s\n\nOptions:\n", self->description);
     for (const option *each = self->options; each < self->options + self->option_count; each++)
         printf("  %s %-*s %s\n", each->name, 22 - (int)strlen(each->name), each->value ? each->value : "", each->help);
     printf("  %-23s %s\n", "--help", "print this help");
@@ -66,6 +67,7 @@ static bool take_option(const syntax *self, int count, char **arguments, int *in
         complain("%s %s", found->name, value ? "takes no value" : "needs a value");
         return false;
     }
+    if (found->is_input && self->inputs) self->inputs->items[self->inputs->count++] = value;
     if (found->flag) *found->flag = true;
     else if (found->text) *found->text = value;
     else return found->dtype ? store_dtype(found, value) : store_number(found, value);
@@ -75,8 +77,12 @@ static bool take_option(const syntax *self, int count, char **arguments, int *in
 bool parse_arguments(const syntax *self, int count, char **arguments, const char **operand, int *status) {
     *status = STATUS_USAGE;
     bool options_ended = false, needs_operand = self->operand != NULL;
+    if (self->inputs) self->inputs->items = (const char **)arguments;
     for (int i = 0; i < count; i++) {
-        if (options_ended || arguments[i][0] != '-') {
+        bool is_plain = options_ended || arguments[i][0] != '-';
+        if (is_plain && !needs_operand && self->inputs) {
+            self->inputs->items[self->inputs->count++] = arguments[i];
+        } else if (is_plain) {
             if (!needs_operand) {
                 complain("unexpected argument \"%s\"; see `wick %s --help`", arguments[i], self->verb);
                 return false;

@@ -17,7 +17,15 @@ typedef struct {
     const wk_dtype
         *dtypes;        /* those that `dtype` may be, ending with WK_AUTO; NULL for the floats that models compute in */
     double least, most; /* the range of an integer or a number */
+    bool is_input;      /* each `text` that is given also joins the verb's inputs */
 } option;
+
+/* What a verb takes after its operand. The items are gathered at the front of the arguments. */
+typedef struct {
+    const char *name; /* "TEXT" */
+    const char **items;
+    size_t count;
+} inputs;
 
 /* clang-format off */
 #define JSON_OPTION(target) {"--json", NULL, "print one JSON object", .flag = (target)}
@@ -31,6 +39,7 @@ typedef struct {
     const char *description;
     const option *options;
     size_t option_count;
+    inputs *inputs; /* NULL if the verb takes none */
 } syntax;
 
 bool is_help(const char *argument);

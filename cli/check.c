@@ -48,6 +48,21 @@ static wk_error *measure_memory(report *self, const wk_device *meta) {
     return NULL;
 }
 
+/* Runs one text, or one image, of ImageNet's size if the model takes any. */
+static wk_error *measure_encoder_memory(report *self, const wk_device *meta) {
+    const wk_dims image = wk_model_image_shape(self->model);
+    wk_dims shape = image.count ? WK_DIMS(1) : WK_DIMS(1, self->tokens);
+    for (int i = 0; i < image.count; i++) shape.at[shape.count++] = image.at[i] < 0 ? 224 : image.at[i];
+    wk_memory_reset_peak(meta);
+    wk_scope scope = wk_scope_begin();
+    wk_tensor *input = wk_zeros(shape, image.count ? self->dtype : WK_I64, meta);
+    wk_tensor *result =
+        (wk_model_label_count(self->model) ? wk_model_logits : wk_model_hidden_states)(self->model, input, NULL, NULL);
+    wk_error *error = wk_scope_return(scope, wk_error_of(result));
+    self->working_bytes = wk_memory_peak(meta) - wk_memory_in_use(meta);
+    return error;
+}
+
 /* Counts the faults, and the memory of the weights that the model uses. */
 static wk_error *tally_weights(report *self, wk_weights *weights) {
     for (const listed_weight *each = self->weights.items; each < self->weights.items + self->weights.count; each++) {
@@ -84,16 +99,19 @@ static void print_finding(const char *kind, const listed_weight *weight) {
 
 static void print_text(const report *self) {
     const listing *all = &self->weights;
-    printf("%s, %" PRId64 " parameters, a context of %" PRId64 " tokens\n", wk_model_type(self->model), all->parameters,
-           wk_model_context_length(self->model));
+    wk_model_kind model_kind = wk_model_kind_of(self->model);
+    printf("%s, %" PRId64 " parameters", wk_model_type(self->model), all->parameters);
+    if (self->tokens) printf(", a context of %" PRId64 " tokens", wk_model_context_length(self->model));
+    putchar('\n');
     for (size_t kind = 0; kind < COUNT_OF(findings); kind++)
         for (const listed_weight *each = all->items; each < all->items + all->count; each++)
             if (each->info.status == findings[kind].status) print_finding(findings[kind].name, each);
-    printf("memory needed for %" PRId64 " tokens in %s: %s\n", self->tokens, wk_dtype_name(self->dtype),
-           bytes_label(total_bytes(self)).text);
+    if (self->tokens) printf("memory needed for %" PRId64 " tokens", self->tokens);
+    else fputs("memory needed for one image", stdout);
+    printf(" in %s: %s\n", wk_dtype_name(self->dtype), bytes_label(total_bytes(self)).text);
     printf("  %9s  weights, mapped from the file\n", bytes_label(self->mapped_bytes).text);
     if (self->converted_bytes) printf("  %9s  weights, converted\n", bytes_label(self->converted_bytes).text);
-    printf("  %9s  cache\n", bytes_label(self->cache_bytes).text);
+    if (model_kind == WK_MODEL_LANGUAGE) printf("  %9s  cache\n", bytes_label(self->cache_bytes).text);
     printf("  %9s  working space\n", bytes_label(self->working_bytes).text);
     if (!self->faults) puts("ok");
 }
@@ -155,9 +173,9 @@ static wk_error *examine(report *self, const char *name) {
     wk_error *error = wk_weights_audit(weights);
     if (error || (error = wk_error_of(self->model = wk_model_new(config, weights)))) return error;
     int64_t context = wk_model_context_length(self->model);
-    if (!self->tokens) self->tokens = context < 512 ? context : 512;
+    if (!self->tokens || !context) self->tokens = context < 512 ? context : 512;
     self->dtype = wk_weights_dtype(weights);
-    error = measure_memory(self, meta);
+    error = (wk_model_kind_of(self->model) == WK_MODEL_LANGUAGE ? measure_memory : measure_encoder_memory)(self, meta);
     if (!error) error = list_weights(weights, &self->weights);
     return error ? error : tally_weights(self, weights);
 }

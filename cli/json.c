@@ -77,6 +77,16 @@ void json_number(const char *key, double value) {
     write_literal(key, isfinite(value) ? text : "null");
 }
 
+void json_floats(const char *key, const float *values, size_t count) {
+    json_begin_array(key);
+    for (size_t i = 0; i < count; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "%.9g", (double)values[i]);
+        write_literal(NULL, isfinite(values[i]) ? text : "null");
+    }
+    json_end_array();
+}
+
 void json_shape(const char *key, wk_dims shape) {
     if (shape.count < 0) write_literal(key, "null");
     else json_integers(key, shape.at, (size_t)shape.count);

@@ -13,5 +13,6 @@ void json_string(const char *key, const char *text);
 void json_bool(const char *key, bool value);
 void json_integer(const char *key, int64_t value);
 void json_integers(const char *key, const int64_t *values, size_t count);
-void json_number(const char *key, double value); /* null unless it is finite */
-void json_shape(const char *key, wk_dims shape); /* null for WK_ALL_DIMS */
+void json_number(const char *key, double value);                      /* null unless it is finite */
+void json_floats(const char *key, const float *values, size_t count); /* with all their digits */
+void json_shape(const char *key, wk_dims shape);                      /* null for WK_ALL_DIMS */

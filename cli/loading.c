@@ -82,7 +82,7 @@ static wk_config *adapter_settings(const char *name) {
 }
 
 /* Adapters are not merged, so the weights stay mapped and as narrow as they are stored. */
-wk_model *load_model(const char *name, placement where) {
+wk_model *load_any_model(const char *name, placement where) {
     wk_config *settings = where.adapter ? NULL : adapter_settings(name);
     if (settings) {
         where.adapter = name;
@@ -94,4 +94,24 @@ wk_model *load_model(const char *name, placement where) {
     if (wk_failed(model) || !where.adapter) return model;
     error = wk_lora_load(wk_model_weights(model), where.adapter, false);
     return error ? (wk_model *)error : model;
+}
+
+static wk_model *wrong_verb(const wk_model *model, const char *job) {
+    bool has_labels = wk_model_label_count(model) > 0;
+    const char *what = "is a language model; use `wick run`";
+    if (wk_model_kind_of(model) == WK_MODEL_TEXT_ENCODER)
+        what = has_labels ? "is an encoder of text; use `wick embed` or `wick classify --text`"
+                          : "is an encoder of text with no labels; use `wick embed`";
+    if (wk_model_kind_of(model) == WK_MODEL_IMAGE_ENCODER)
+        what = has_labels ? "is an encoder of images; use `wick classify`" : "is an encoder of images with no labels";
+    char text[256];
+    snprintf(text, sizeof text, "this %s cannot %s: it %s", wk_model_type(model), job, what);
+    return wk_fail(WK_ERROR_ARGUMENT, "model_load", text);
+}
+
+int report_wrong_verb(const wk_model *model, const char *job) { return report_failure(wrong_verb(model, job)); }
+
+wk_model *load_model(const char *name, placement where) {
+    wk_model *model = load_any_model(name, where);
+    return wk_model_kind_of(model) > WK_MODEL_LANGUAGE ? wrong_verb(model, "continue a text") : model;
 }

@@ -31,4 +31,10 @@ typedef struct {
 /* clang-format on */
 
 /* A `name` that is a PEFT folder stands for the model that it names, with its adapters. */
+wk_model *load_any_model(const char *name, placement where);
+
+/* The same, but it refuses what is not a language model. */
 wk_model *load_model(const char *name, placement where);
+
+/* Says that the model cannot do the `job` ("classify"), and which verb suits it. Returns the status. */
+int report_wrong_verb(const wk_model *model, const char *job);

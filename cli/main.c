@@ -11,6 +11,8 @@ static const struct {
     int (*run)(int count, char **arguments);
 } verbs[] = {
     {"run", "generate text with a language model", verb_run},
+    {"embed", "turn texts into vectors", verb_embed},
+    {"classify", "label texts or images", verb_classify},
     {"finetune", "train a language model, or adapters for it, on a file", verb_finetune},
     {"eval", "measure a language model's loss and perplexity on a file", verb_eval},
     {"bench", "measure how fast a language model runs", verb_bench},

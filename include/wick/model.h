@@ -1,5 +1,6 @@
 /* Pretrained language models, and the cache that lets one continue a sequence. docs/models.md lists the architectures
- * and their settings. A model never changes once it is made, so threads may share it; a cache serves one at a time. */
+ * and their settings. A model never changes once it is made, so threads may share it; a cache serves one at a time.
+ * Encoders of text and images are loaded and saved here too, but are called through encoders.h. */
 #pragma once
 #include <wick/config.h>
 #include <wick/weights.h>

@@ -14,6 +14,7 @@
 #include <wick/device.h>
 #include <wick/dlpack.h>
 #include <wick/elementwise.h>
+#include <wick/encoders.h>
 #include <wick/error.h>
 #include <wick/finetuning.h>
 #include <wick/generation.h>

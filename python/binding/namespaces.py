@@ -15,8 +15,8 @@ _MODULES = {"wick": "top", "F": "functional", "linalg": "linalg", "init": "init"
 _FUNCTIONAL_HEADERS = {"activation", "convolution", "layers", "losses", "normalization", "pooling"}
 # Python has its own forms of these, or none yet.
 _PRIVATE_HEADERS = {
-    *("autograd", "chat", "cluster", "config", "data", "generation", "hub", "image", "model", "nn", "optimizer"),
-    *("tokenizer", "training", "weights"),
+    *("autograd", "chat", "cluster", "config", "data", "encoders", "generation", "hub", "image", "model", "nn"),
+    *("optimizer", "tokenizer", "training", "weights"),
 }
 
 

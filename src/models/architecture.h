@@ -41,6 +41,10 @@ typedef struct {
     wk_tensor *(*forward)(const void *self, const wk_tensor *ids, const pass *call);
     const char *body;                             /* transformers' prefix for all but the head */
     llama_settings (*describe)(const void *self); /* NULL unless GGUF's layout of a Llama can hold it */
+    /* NULL for a language model. An encoder (encoder.h) has no `classes`, `forward` or `body`. */
+    const struct encoder_methods *encoder;
 } architecture;
 
+extern const architecture bert_architecture, roberta_architecture, xlm_roberta_architecture, distilbert_architecture;
+extern const architecture resnet_architecture, vit_architecture;
 extern const architecture llama_architecture, gpt2_architecture;

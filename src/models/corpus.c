@@ -152,7 +152,7 @@ static void *add_file(const example_maker *self, const char *path, wk_corpus_for
 static wk_dataset *read_corpus(const char *path, const wk_model *model, const wk_tokenizer *tokenizer,
                                const wk_chat_template *chat_template, const wk_corpus_options *given) {
     wk_corpus_options options = corpus_defaults;
-    void *failure = handle_check(model, &model_class, CORPUS_OP, "model");
+    void *failure = model_check_language(model, CORPUS_OP);
     if (failure || (failure = options_read(&options, sizeof options, given, CORPUS_OP))) return failure;
     if (!path || !tokenizer) return fail(WK_ERROR_ARGUMENT, CORPUS_OP, "%s is NULL", path ? "tokenizer" : "path");
     if (is_failure(tokenizer)) return (wk_dataset *)tokenizer;

@@ -129,7 +129,7 @@ static void *take_cache(generation_object *self, const wk_cache *cache) {
 static void *start(const wk_model *model, const wk_tokenizer *tokenizer, const wk_tensor *prompt,
                    const wk_generation_options *given) {
     wk_generation_options options = default_options;
-    void *failure = handle_check(model, &model_class, op, "model");
+    void *failure = model_check_language(model, op);
     if (failure || (failure = options_read(&options, sizeof options, given, op))) return failure;
     wk_generation *generation = handle_new(object_new(&generation_class));
     if (is_failure(generation)) return generation;

@@ -7,7 +7,7 @@
 #include "base/options.h"
 #include "io/gguf_folder.h"
 #include "io/gguf_llama.h"
-#include "models/model.h"
+#include "models/embedder.h"
 #include <string.h>
 
 #define OP "model_load"
@@ -39,7 +39,7 @@ static wk_error *read_generation_config(model_object *self, const wk_config *con
 /* Older versions of transformers saved these, though they follow from the settings. */
 static bool is_derived_buffer(const char *name) {
     return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
-           path_ends_with(name, ".rotary_emb.inv_freq");
+           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids");
 }
 
 /* Unused weights mean that config.json describes less than the checkpoint holds, and the results will be wrong. */
@@ -89,6 +89,18 @@ static bool names_weights(const char *name) {
     return false;
 }
 
+/* An encoder's inputs are prepared by files that wk_hub_resolve does not fetch. A model serves without them. */
+static void *fetch_preparation(const char *name, const char *folder, wk_model_kind kind) {
+    wk_text *path = kind == WK_MODEL_IMAGE_ENCODER ? wk_hub_file(name, "preprocessor_config.json", NULL)
+                                                   : wk_hub_file(folder, "tokenizer.json", NULL);
+    if (!path && kind == WK_MODEL_TEXT_ENCODER && !(path = wk_hub_file(name, "vocab.txt", NULL)) &&
+        (path = wk_hub_file(name, "vocab.json", NULL)) && !is_failure(path))
+        path = wk_hub_file(name, "merges.txt", NULL);
+    if (wk_error_kind_of(path) == WK_ERROR_MEMORY) return path;
+    if (wk_failed(path)) log_warning("%s", wk_error_reason(path));
+    return NULL;
+}
+
 static void *load(const char *name, const wk_model_options *given) {
     wk_model_options options = WK_MODEL_DEFAULTS;
     void *failure = options_read(&options, sizeof options, given, OP);
@@ -106,6 +118,9 @@ static void *load(const char *name, const wk_model_options *given) {
     model_object *self = handle_object(model);
     self->folder = parts_hold(&self->held, folder);
     if (self->held.failure) return self->held.failure;
+    wk_model_kind kind = wk_model_kind_of(model);
+    if (kind != WK_MODEL_LANGUAGE && (failure = fetch_preparation(name, wk_text_data(folder), kind))) return failure;
+    if (kind == WK_MODEL_TEXT_ENCODER && (failure = embedder_load(self, name))) return failure;
     wk_config *generation = open_generation_config(wk_text_data(folder));
     wk_error *error = generation ? read_generation_config(self, generation) : NULL;
     if (!error) error = warn_of_unused(weights);

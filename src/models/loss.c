@@ -56,7 +56,7 @@ static wk_tensor *loss_of(const model_object *self, const wk_tensor *ids, const 
 }
 
 wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_ids, const wk_tensor *labels) {
-    void *failure = handle_check(model, &model_class, OP, "model");
+    void *failure = model_check_language(model, OP);
     if (failure) return failure;
     wk_scope scope = wk_scope_begin();
     wk_set_promotion(WK_ALLOW);

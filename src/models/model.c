@@ -8,11 +8,14 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const architecture *const architectures[] = {&llama_architecture, &gpt2_architecture};
+static const architecture *const architectures[] = {
+    &llama_architecture,       &gpt2_architecture,       &bert_architecture,   &roberta_architecture,
+    &xlm_roberta_architecture, &distilbert_architecture, &resnet_architecture, &vit_architecture};
 
 static void destroy_model(void *model) {
     model_object *self = model;
     parts_free(&self->held);
+    wk_release(self->embedder);
     memory_free(self->network);
 }
 
@@ -26,7 +29,7 @@ static const architecture *find_architecture(const wk_config *config) {
     /* A classifier has the same model_type, but its embedding was never trained to serve as a head. */
     size_t count = 0;
     while (count < COUNT_OF(type->classes) && type->classes[count]) count++;
-    if (wk_config_count(config, "architectures"))
+    if (count && wk_config_count(config, "architectures"))
         wk_config_choice(wk_config_at(config, "architectures", 0), NULL, type->classes, count, NULL);
     return type;
 }
@@ -41,7 +44,8 @@ static void *configure(model_object *self, const wk_config *config) {
     const architecture *type = self->type = find_architecture(config);
     if (!(self->network = memory_zeroed(1, type->size))) return fail_out_of_memory();
     self->sizes = type->configure(self->network, config);
-    refuse_unsupported_settings(config, self->sizes.context);
+    self->longest_text = self->sizes.context;
+    if (!type->encoder) refuse_unsupported_settings(config, self->sizes.context);
     model_read_eos_ids(self, config);
 
     void *whole = memory_zeroed(1, type->size + (size_t)self->sizes.layers * type->block_size);
@@ -91,7 +95,7 @@ static void *make_model(const wk_config *config, wk_weights *weights) {
     self->device = parts_hold(&self->held, wk_weights_device(weights));
     self->type->build(self->network, weights, &self->held);
     if (wk_failed(self->held.failure)) return self->held.failure;
-    describe_adapters(self);
+    if (!self->type->encoder) describe_adapters(self);
     return model;
 }
 
@@ -161,6 +165,13 @@ wk_tensor *model_hidden_states(const model_object *self, const wk_tensor *ids) {
     return run_pass(self, ids, &call);
 }
 
+void *model_check_language(const wk_model *model, const char *op) {
+    void *failure = handle_check(model, &model_class, op, "model");
+    if (failure || wk_model_kind_of(model) == WK_MODEL_LANGUAGE) return failure;
+    return fail(WK_ERROR_ARGUMENT, op, "%s is an encoder, which embeds or classifies, and cannot continue a text",
+                wk_model_type(model));
+}
+
 void *model_check_ids(const model_object *self, const wk_tensor *ids, int64_t cached, const char *op) {
     if (!ids) return fail(WK_ERROR_ARGUMENT, op, "input_ids is NULL");
     if (is_failure(ids)) return wk_ref(ids);
@@ -177,7 +188,7 @@ void *model_check_ids(const model_object *self, const wk_tensor *ids, int64_t ca
 wk_tensor *wk_model_forward(const wk_model *model, const wk_tensor *input_ids, wk_cache *cache,
                             int64_t logits_to_keep) {
     static const char op[] = "model_forward";
-    void *failure = handle_check(model, &model_class, op, "model");
+    void *failure = model_check_language(model, op);
     if (failure) return failure;
     const model_object *self = handle_object(model);
     if ((failure = model_check_ids(self, input_ids, wk_cache_length(cache), op))) return failure;

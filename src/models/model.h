@@ -21,6 +21,8 @@ typedef struct {
     sampling sampling;
     int64_t eos_ids[MOST_EOS_IDS];
     size_t eos_count;
+    int64_t longest_text; /* in tokens, for an encoder */
+    void *embedder;       /* NULL, or a kept handle that may have failed: see embedder.h */
 } model_object;
 
 extern const object_class model_class;
@@ -38,6 +40,9 @@ wk_tensor *model_run_together(const model_object *self, const int64_t *ids, wk_c
 
 /* What the head would be given for these ids, with no cache: (batch, seq, hidden). */
 wk_tensor *model_hidden_states(const model_object *self, const wk_tensor *ids);
+
+/* NULL, or the failure of `op` for what is not a language model. */
+void *model_check_language(const wk_model *model, const char *op);
 
 /* NULL, or the failure of `op` for ids that are not (batch, seq) or do not fit after `cached` positions. */
 void *model_check_ids(const model_object *self, const wk_tensor *ids, int64_t cached, const char *op);

@@ -5,6 +5,7 @@
 #include "io/checkpoint.h"
 #include "io/gguf_folder.h"
 #include "io/gguf_llama.h"
+#include "models/embedder.h"
 #include "models/writing.h"
 #include "nn/adapter.h"
 #include <string.h>
@@ -21,6 +22,12 @@ static const char *const companions[] = {"generation_config.json",
                                          "tokenizer.model",
                                          "vocab.json",
                                          "merges.txt",
+                                         "vocab.txt",
+                                         "sentencepiece.bpe.model",
+                                         "preprocessor_config.json",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "config_sentence_transformers.json",
                                          "chat_template.jinja",
                                          "chat_template.json"};
 
@@ -138,6 +145,7 @@ static void *copy_companions(const char *source, const char *folder) {
     void *failure = NULL;
     for (size_t i = 0; !failure && i < COUNT_OF(companions); i++)
         failure = copy_file(path_in(source, companions[i]), path_in(folder, companions[i]));
+    if (!failure) failure = embedder_copy_modules(source, folder, OP);
     wk_text *from = path_in(source, NAMED_TEMPLATES), *to = path_in(folder, NAMED_TEMPLATES);
     if (failure || is_failure(from) || is_failure(to)) return failure ? failure : fail_out_of_memory();
     folder_copy templates = {wk_text_data(from), wk_text_data(to)};
