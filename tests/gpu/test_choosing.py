@@ -16,7 +16,9 @@ from bench.case import BUILD
 
 DEVICE = os.environ.get("WICK_TEST_DEVICE", "opencl:0")
 LLAMA = Path(__file__).parents[1] / "fixtures/models/llama"
+ENCODERS = LLAMA.parents[1] / "encoders"
 PROMPT = "the cat naïve 猫"
+slow = pytest.mark.skipif(not os.environ.get("WICK_SLOW_TESTS"), reason="needs WICK_SLOW_TESTS=1")
 
 
 def attempt(*arguments):
@@ -40,6 +42,22 @@ def test_run_gives_the_tokens_of_transformers():
     result = command("run", LLAMA, "--prompt", PROMPT, "--system=be brief", "--max-tokens=24", "--dtype=f32")
     expected = safetensors.numpy.load_file(LLAMA / "expected.safetensors")["chat_greedy_ids"]
     assert result["output_ids"] == expected.tolist()
+
+
+@slow
+def test_embed_gives_the_vectors_of_sentence_transformers():
+    result = command("embed", ENCODERS / "sentence", "The cat sat.", "good", "--dtype=f32")
+    expected = safetensors.numpy.load_file(ENCODERS / "sentence/expected.safetensors")["embeddings"]
+    numpy.testing.assert_allclose(result["embeddings"], expected[:2], atol=2e-5)
+
+
+@slow
+@pytest.mark.parametrize("model", ["resnet", "vit"])
+def test_classify_gives_the_scores_of_transformers(model):
+    [result] = command("classify", ENCODERS / model, ENCODERS / "picture.png", "--dtype=f32")["results"]
+    [expected] = safetensors.numpy.load_file(ENCODERS / model / "expected.safetensors")["picture_scores"]
+    scores = {label["id"]: label["score"] for label in result["labels"]}
+    assert scores == pytest.approx(dict(enumerate(expected)), abs=2e-5)
 
 
 def test_bench_and_check_take_the_preferred_dtype():
@@ -67,6 +85,8 @@ def test_each_verb_refuses_an_absent_device(data, tmp_path):
     absent = DEVICE.partition(":")[0] + ":99"
     for verb in (
         ["run", LLAMA, "--prompt=a"],
+        ["embed", ENCODERS / "sentence", "a"],
+        ["classify", ENCODERS / "distilbert", "--text=a"],
         ["bench", LLAMA],
         ["check", LLAMA],
         ["eval", LLAMA, "--data", data],
