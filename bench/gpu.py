@@ -54,6 +54,7 @@ OPERATIONS: dict[str, tuple[torch.dtype, list[tuple[int, ...]], Callable[[Any, A
     "linear, 4096 cubed bf16": (BF16, [(4096, 4096)] * 2, linear),
     "linear, 1 x 4096 x 14336 bf16": (BF16, [(1, 4096), (14336, 4096)], linear),
     "attention, 9 heads of 512 bf16": (BF16, [(1, 9, 512, 64)] * 3, attend),
+    "attention, 16 heads of 2048 bf16": (BF16, [(1, 16, 2048, 128)] * 3, attend),
     "attention, 1 query on 4096 bf16": (BF16, [(1, 9, 1, 64), (1, 9, 4096, 64), (1, 9, 4096, 64)], attend),
 }
 
