@@ -50,6 +50,11 @@ def test_short_texts(wick, file):
     compare(wick, file, small_corpus()[:100], add_special=False, split_special=True, offsets=True)
 
 
+def test_runs_of_one_character(wick, file):
+    """Unigram can cut these in several ways with one score, and rounding chooses."""
+    compare(wick, file, [f"{start}{sign * count}" for sign in "_-.=a" for count in range(60) for start in ("", "the")])
+
+
 @SLOW
 def test_large_corpus(wick, file):
     compare(wick, file, [*corpus(), *topics.values(), many_languages()], offsets=True)

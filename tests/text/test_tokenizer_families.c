@@ -158,6 +158,8 @@ TEST(a_folder_that_cannot_be_read_says_why) {
     assert_refused(wk_tokenizer_open(folder), WK_ERROR_FORMAT, "spiece.model", "SentencePiece's own format");
     PUT("vocab.json", "{\"a\": 0}");
     assert_refused(wk_tokenizer_open(folder), WK_ERROR_IO, "merges.txt");
+    PUT("merges.txt", "");
+    assert_refused(wk_tokenizer_open(folder), WK_ERROR_FORMAT, "merges.txt: it is empty");
     PUT("vocab.txt", SPECIAL_LINES "\na\n");
     assert_refused(wk_tokenizer_open(folder), WK_ERROR_FORMAT, "vocab.txt", "line 6 is blank");
     assert_refused(wk_tokenizer_open(scratch_path("vocab.txt")), WK_ERROR_ARGUMENT, "open its folder");

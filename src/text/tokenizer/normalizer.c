@@ -19,8 +19,17 @@ static bool is_chinese(uint32_t code) {
     return false;
 }
 
-static bool is_accent(uint32_t code) { return code >= 0x80 && unicode_class(code) == CLASS_NONSPACING_MARK; }
-static bool is_mark(uint32_t code) { return is_accent(code) || unicode_class(code) == CLASS_OTHER_MARK; }
+/* `tokenizers` has BERT's classes from Unicode 8, and these three have changed theirs since. */
+static bool is_accent(uint32_t code) {
+    if (code == 0x1734 || code == 0x1885 || code == 0x1886) return code == 0x1734;
+    return code >= 0x80 && unicode_class(code) == CLASS_NONSPACING_MARK;
+}
+
+static bool is_mark(uint32_t code) {
+    character_class found = unicode_class(code);
+    return found == CLASS_NONSPACING_MARK || found == CLASS_OTHER_MARK;
+}
+
 static bool may_be_capital(uint32_t code) { return code >= 0x80 || (code >= 'A' && code <= 'Z'); }
 
 /* Moves `*end` past the next character that the stage changes, and copies those before it. False if there is none. */

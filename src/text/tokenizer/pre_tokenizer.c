@@ -33,10 +33,10 @@ prepend_scheme field_prepend_scheme(loading *load, const json *metaspace) {
                                         older_spelling ? PREPEND_ALWAYS : PREPEND_NEVER);
 }
 
-/* All of ASCII's signs count, such as $ and +. */
+/* All of ASCII's signs count, such as $ and +. So does U+166D, which was punctuation in Unicode 8. */
 static bool is_punctuation(uint32_t code) {
     if (code < 0x80) return code > ' ' && code < 0x7F && (code | 0x20) - 'a' >= 26 && code - '0' >= 10;
-    return unicode_class(code) == CLASS_PUNCTUATION;
+    return code == 0x166D || unicode_class(code) == CLASS_PUNCTUATION;
 }
 
 static void load_split(pre_tokenizer *self, loading *load, const json *step) {

@@ -3,6 +3,27 @@
 #include "text/tokenizer/model.h"
 #include <math.h>
 
+/* `tokenizers` rounds twice: it reads the digits as an integer and then scales that. The last bit decides between paths
+ * with the same tokens in another order, so it must be the same here. */
+static bool read_score(const json *number, double *score) {
+    if (!json_real(number, score) || !isfinite(*score)) return false;
+    const char *at = json_number_text(number), *end = at + json_length(number);
+    uint64_t digits = 0;
+    double scale = 1;
+    bool in_fraction = false;
+    for (at += *at == '-'; at < end; at++) {
+        if (*at == '.') {
+            in_fraction = true;
+            continue;
+        }
+        if (*at < '0' || *at > '9' || digits >= UINT64_MAX / 10 || scale >= 1e22) return true; /* as no file has */
+        digits = 10 * digits + (uint64_t)(*at - '0');
+        if (in_fraction) scale *= 10;
+    }
+    *score = copysign((double)digits / scale, *score);
+    return true;
+}
+
 void unigram_load(token_model *self, loading *load, const json *model) {
     enum { UNKNOWN_PENALTY = 10 }; /* SentencePiece's */
     self->kind = MODEL_UNIGRAM;
@@ -12,7 +33,7 @@ void unigram_load(token_model *self, loading *load, const json *model) {
     int32_t id = 0;
     for (const json *item = json_first(vocab); item && !load->failure; item = json_next(item), id++) {
         const json *token = json_is(item, JSON_ARRAY) && json_count(item) == 2 ? json_first(item) : NULL;
-        if (json_is(token, JSON_STRING) && json_real(json_next(token), &scores[id]) && isfinite(scores[id]))
+        if (json_is(token, JSON_STRING) && read_score(json_next(token), &scores[id]))
             loading_allocated(load, vocabulary_add(&self->tokens, span_of_json(token), id));
         else loading_refuse(load, WK_ERROR_FORMAT, "item %d of \"vocab\" must be a token and a finite score", id);
         lowest = fmin(lowest, scores[id]);

@@ -90,6 +90,7 @@ static wk_text *read_lines(describing *self, const char *name, span *lines) {
     }
     *lines = (span){wk_text_data(text), wk_text_length(text)};
     while (lines->length && strchr(" \t\n", lines->data[lines->length - 1])) lines->length--;
+    if (!lines->length) loading_refuse(self->load, WK_ERROR_FORMAT, "it is empty");
     return text;
 }
 
@@ -165,8 +166,7 @@ static void put_bert_steps(describing *self) {
     buffer_format(
         self->out,
         "\"normalizer\":{\"type\":\"BertNormalizer\",\"lowercase\":%s,\"strip_accents\":%s,\"handle_chinese_chars\":%s}"
-        ","
-        "\"pre_tokenizer\":{\"type\":\"BertPreTokenizer\"},\"decoder\":{\"type\":\"WordPiece\",\"prefix\":\"##\"},",
+        ",\"pre_tokenizer\":{\"type\":\"BertPreTokenizer\"},\"decoder\":{\"type\":\"WordPiece\",\"prefix\":\"##\"},",
         lowers ? "true" : "false", flag_text(self, "strip_accents", lowers),
         flag_text(self, "tokenize_chinese_chars", true));
 }
