@@ -130,6 +130,7 @@ void gguf_put_text(gguf_builder *self, const char *key, const char *text);
 void gguf_begin_array(gguf_builder *self, const char *key, gguf_type type, size_t count);
 void gguf_add_string(gguf_builder *self, const char *text, size_t length);
 void gguf_add_i32(gguf_builder *self, int32_t value);
+void gguf_add_f32(gguf_builder *self, float value);
 
 /* The keys that say what type most tensors have. */
 void gguf_put_file_type(gguf_builder *self, wk_dtype dtype);

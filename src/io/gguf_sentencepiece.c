@@ -6,9 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* SentencePiece's own limit is 512 characters. The work on a token is the square of its length. */
-enum { LONGEST_PIECE = 2048 };
-
 typedef struct {
     gguf_string text;
     double score;

@@ -56,6 +56,7 @@ void gguf_begin_array(gguf_builder *self, const char *key, gguf_type type, size_
 
 void gguf_add_string(gguf_builder *self, const char *text, size_t length) { append_string(&self->bytes, text, length); }
 void gguf_add_i32(gguf_builder *self, int32_t value) { append_number(&self->bytes, (uint32_t)value, 4); }
+void gguf_add_f32(gguf_builder *self, float value) { buffer_append(&self->bytes, &value, sizeof value); }
 
 void gguf_put_file_type(gguf_builder *self, wk_dtype dtype) {
     const gguf_tensor_type *type = gguf_tensor_type_of(dtype);

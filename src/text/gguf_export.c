@@ -2,13 +2,12 @@
  * sound. */
 #include "text/gguf_export.h"
 #include "base/log.h"
-#include "io/gguf_folder.h"
 #include "text/chat_template.h"
-#include "text/tokenizer/tokenizer.h"
+#include "text/gguf_scores.h"
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { BOS, EOS, SPECIAL_TOKENS = 4 }; /* positions in gguf_special_tokens */
+enum { BOS, EOS, UNK, SPECIAL_TOKENS = 4 }; /* positions in gguf_special_tokens */
 
 typedef struct {
     gguf_builder *out;
@@ -78,9 +77,12 @@ static void put_frame(exporting *self) {
 
 /* ---- The model ---- */
 
-static gguf_token_type type_of(exporting *self, int64_t id) {
+static int32_t type_of(exporting *self, int64_t id) {
     const added_token *added = added_token_by_id(&self->parts->added, id);
+    const token_model *model = &self->parts->model;
     span spelling;
+    if (is_byte_token(model, id)) return TOKEN_BYTE;
+    if (model->byte_fallback && id == model->unknown_id) return TOKEN_UNKNOWN;
     if (!added) return tokenizer_spelling(self->parts, id, &spelling) ? TOKEN_NORMAL : TOKEN_UNUSED;
     if (added->lstrip || added->rstrip || added->single_word)
         loading_refuse(&self->load, WK_ERROR_FORMAT, "GGUF lacks lstrip, rstrip and single_word, which \"%.*s\" uses",
@@ -100,7 +102,7 @@ static void put_tokens(exporting *self, int64_t count) {
     }
     self->load.part = "added_tokens";
     gguf_begin_array(self->out, GGUF_TOKENIZER("token_type"), GGUF_I32, (size_t)count);
-    for (int64_t id = 0; id < count; id++) gguf_add_i32(self->out, (int32_t)type_of(self, id));
+    for (int64_t id = 0; id < count; id++) gguf_add_i32(self->out, type_of(self, id));
 }
 
 static void put_merges(exporting *self) {
@@ -124,6 +126,23 @@ static void put_merges(exporting *self) {
     }
     loading_allocated(&self->load, !joined.failed);
     buffer_free(&joined);
+}
+
+static void put_model(exporting *self, int64_t rows) {
+    const token_model *model = &self->parts->model;
+    gguf_put_text(self->out, GGUF_TOKENIZER("model"), model->byte_fallback ? "llama" : "gpt2");
+    self->load.part = "model";
+    if (model->kind != MODEL_BPE) {
+        loading_refuse(&self->load, WK_ERROR_FORMAT, "only BPE can be written");
+    } else if (model->byte_fallback) {
+        self->special_ids[UNK] = model->unknown_id;
+        put_tokens(self, rows);
+        gguf_put_scores(self->out, &self->load, self->parts, self->root, rows);
+    } else {
+        put_splitter(self);
+        put_tokens(self, rows);
+        put_merges(self);
+    }
 }
 
 /* ---- Chats ---- */
@@ -191,13 +210,7 @@ static void *put_files(exporting *self, const char *folder, const char *path, in
     if (failure) return failure;
     self->parts = handle_object(tokenizer);
     self->root = document.root;
-    gguf_put_text(self->out, GGUF_TOKENIZER("model"), "gpt2");
-    self->load.part = "model";
-    if (self->parts->model.kind != MODEL_BPE || self->parts->model.byte_fallback)
-        loading_refuse(&self->load, WK_ERROR_FORMAT, "only byte-level BPE can be written");
-    put_splitter(self);
-    put_tokens(self, rows);
-    put_merges(self);
+    put_model(self, rows);
     self->load.part = "the chat template";
     put_chats(self, folder, op);
     put_frame(self);

@@ -1,9 +1,12 @@
 """GGUF files with a SentencePiece vocabulary, against the definition of its merging and against `tokenizers`.
 test_llama_cpp.py compares them with llama.cpp."""
 
+import json
 import math
 import re
+import shutil
 
+import gguf
 import pytest
 from text_corpus import assert_same, sentencepiece_keys, small_corpus
 from text_driver import WickError, running_driver
@@ -13,6 +16,8 @@ from tests.reference.gguf_files import VOCABULARY, keys_of, make_model, tensors_
 from tests.reference.gguf_files import wick as command
 
 ADDED = "(<unk>|<s>|</s>|<think>)"
+TEXT = "the  self</s>naïve 猫 <think> in"
+SPACES = [f"a{' ' * count}b{' ' * count}" for count in range(40)]
 
 
 @pytest.fixture(scope="module")
@@ -44,24 +49,57 @@ def by_definition(keys, text):
 def test_ids_follow_the_scores_and_decode_to_the_text(wick, switch, tmp_path):
     keys = sentencepiece_keys() | ({f"tokenizer.ggml.{switch}": False} if switch else {})
     wick.open_tokenizer(write_gguf(tmp_path / "a.gguf", keys, {}))
-    spaces = [f"a{' ' * count}b{' ' * count}" for count in range(40)]
-    for text in [*small_corpus()[:-1], small_corpus()[-1][:1000], *spaces, "<think>a [PAD]"]:
+    for text in [*small_corpus()[:-1], small_corpus()[-1][:1000], *SPACES, "<think>a [PAD]"]:
         ids = wick.encode(text)
         assert_same(ids, by_definition(keys, text), text)
         if not re.search(ADDED, text):
             assert_same(wick.decode(ids, True), text.replace("▁", " "), text)
 
 
-def test_a_model_runs_and_its_converted_folder_tokenizes_alike(tmp_path):
-    model, text = make_model(tmp_path / "source", hidden=32), "the  self</s>naïve 猫 <think> in"
-    keys = sentencepiece_keys()
-    for name in ["tokens", "scores", "token_type"]:
-        del keys[f"tokenizer.ggml.{name}"][VOCABULARY - 2 : -2]
-    path = write_gguf(tmp_path / "a.gguf", keys_of(model) | keys | {"tokenizer.ggml.merges": None}, tensors_of(model))
-    expected = by_definition(keys, text)
-    assert wick_json("run", path, "--raw", "--prompt", text, "--max-tokens", 2)["prompt_ids"] == expected
-    command("convert", path, "--out", tmp_path / "folder")
-    assert Tokenizer.from_file(str(tmp_path / "folder/tokenizer.json")).encode(text).ids == expected
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """The keys of a small model's tokenizer, the model's file, and the folder that wick makes of that."""
+    place, keys = tmp_path_factory.mktemp("tiny"), sentencepiece_keys(VOCABULARY)
+    model = make_model(place / "source", hidden=32)
+    path = write_gguf(place / "a.gguf", keys_of(model) | keys | {"tokenizer.ggml.merges": None}, tensors_of(model))
+    command("convert", path, "--out", place / "folder")
+    return keys, path, place / "folder"
+
+
+def test_a_model_runs_and_goes_to_a_folder_and_back(wick, tiny, tmp_path):
+    (keys, path, folder), back = tiny, tmp_path / "back.gguf"
+    assert wick_json("run", path, "--raw", "--prompt", TEXT, "--max-tokens", 2)["prompt_ids"] == by_definition(
+        keys, TEXT
+    )
+    assert command("convert", folder, "--out", back).stderr.count("GGUF") == 0
+    fields, reference = gguf.GGUFReader(back).fields, Tokenizer.from_file(str(folder / "tokenizer.json"))
+    written = {key: field.contents() for key, field in fields.items()}
+    assert written["tokenizer.ggml.token_type"] == keys["tokenizer.ggml.token_type"]
+    wick.open_tokenizer(back)
+    for text in [TEXT, *small_corpus()[:100], *SPACES]:
+        expected = by_definition(keys, text)
+        assert reference.encode(text).ids == by_definition(written, text) == wick.encode(text) == expected
+
+
+METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False}
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "message"),
+    [
+        (lambda file: file.update(normalizer=None, pre_tokenizer=METASPACE), 0, "puts a space before every text"),
+        (lambda file: file.update(pre_tokenizer=METASPACE), 1, "no step but the marking of spaces"),
+        (lambda file: file.update(normalizer=None), 1, "no step but the marking of spaces"),
+        (lambda file: file["model"]["merges"].pop(0), 1, "which no merge does"),
+        (lambda file: file["model"]["merges"].sort(), 0, "one score for all merges"),
+        (lambda file: file["model"].update(ignore_merges=True), 1, "ignore_merges"),
+    ],
+)
+def test_what_scores_cannot_say_is_named(tiny, change, status, message, tmp_path):
+    path = shutil.copytree(tiny[2], tmp_path / "folder") / "tokenizer.json"
+    change(file := json.loads(path.read_bytes()))
+    path.write_text(json.dumps(file))
+    assert message in command("convert", path.parent, "--out", tmp_path / "a.gguf", status=status).stderr
 
 
 @pytest.mark.parametrize(

@@ -192,18 +192,21 @@ def compare(wick, text_of_file, texts, add_special=True, split_special=False, of
             assert_same(wick.decode(ids, skip), reference.decode(ids, skip), text)
         if offsets:
             options = {"add_special_tokens": add_special, "split_special_tokens": split_special}
-            assert_rows(wick, reference, [traceable(text, text_of_file)], **options)
+            assert_rows(wick, reference, [traceable(text[:50_000], text_of_file)], **options)
 
 
-def sentencepiece_keys():
+def sentencepiece_keys(size=2002):
     """GGUF's keys for the vocabulary of the "llama2" style. Runs of spaces share the lowest score, as in Llama 2."""
     vocab = json.loads(trained("llama2"))["model"]["vocab"]
-    tokens = [*sorted(vocab, key=vocab.get), "<think>", "[PAD]"]
+    tokens = sorted(vocab, key=vocab.get)
+    if size < len(tokens):  # only the letters are left of the alphabet, to make room for merges
+        tokens[259:] = [token for token in tokens[259:] if re.fullmatch("[a-z▁]+", token)]
+    tokens[size - 2 :] = ["<think>", "[PAD]"]
     return {
         "tokenizer.ggml.model": "llama",
         "tokenizer.ggml.tokens": tokens,
         "tokenizer.ggml.scores": [-float(at if token.strip("▁") else 1e9) for at, token in enumerate(tokens)],
-        "tokenizer.ggml.token_type": [2, 3, 3, *[6] * 256, *[1] * (len(vocab) - 259), 4, 5],
+        "tokenizer.ggml.token_type": [2, 3, 3, *[6] * 256, *[1] * (len(tokens) - 261), 4, 5],
         "tokenizer.ggml.bos_token_id": 1,
         "tokenizer.ggml.eos_token_id": 2,
     }

@@ -9,6 +9,8 @@ static uint32_t *rank_slot(const bpe *self, int32_t left, int32_t right) {
     }
 }
 
+int64_t bpe_rank(const bpe *self, int32_t left, int32_t right) { return (int64_t)*rank_slot(self, left, right) - 1; }
+
 /* ---- Loading ---- */
 
 static void refuse_unsupported_options(loading *load, const json *model) {

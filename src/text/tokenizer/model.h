@@ -46,6 +46,9 @@ typedef struct {
 void model_load(token_model *self, loading *load, const json *model);
 void model_free(token_model *self);
 
+/* The position of this pair among the merges, or -1. */
+int64_t bpe_rank(const bpe *self, int32_t left, int32_t right);
+
 /* Working memory for one thread, kept from word to word. Start from {0}. */
 typedef struct {
     struct bpe_symbol *symbols;
