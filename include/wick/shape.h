@@ -62,7 +62,7 @@ WK_API wk_tensor *wk_unfold(const wk_tensor *input, int dimension, int64_t size,
  * Defaults: offset=0, dim1=0, dim2=1 */
 WK_API wk_tensor *wk_diagonal(const wk_tensor *input, int64_t offset, int dim1, int dim2);
 
-/** Views of each entry of axis `dim`.
+/** Views of each entry of axis `dim`. Like the other ways to split, it refuses to make more than 2^24.
  * Defaults: dim=0 */
 WK_API wk_list *wk_unbind(const wk_tensor *input, int dim);
 

@@ -138,6 +138,9 @@ wk_tensor *wk_diagonal(const wk_tensor *input, int64_t offset, int dim1, int dim
 
 /* ---- Splitting. The parts share one node, so that their gradients are joined once. ---- */
 
+/* An empty or expanded tensor can ask for any number of parts, and each takes memory that no cap counts. */
+enum { MOST_PARTS = 1 << 24 };
+
 typedef struct {
     int axis;
     bool drop_axis;
@@ -160,6 +163,8 @@ static void split_gradient(const backward *b) {
 /* Ends the call. Part i has sizes[i] entries or, with no `sizes`, at most `each`. */
 static wk_list *split(op_call *call, const wk_tensor *input, splitting how, size_t count, const int64_t *sizes,
                       int64_t each) {
+    if (count > MOST_PARTS)
+        return op_refuse(call, WK_ERROR_LIMIT, "that makes %zu parts, and the most is %d", count, MOST_PARTS);
     wk_list *parts = wk_list_of(NULL, 0);
     if (op_ok(call, parts) &&
         !memory_reserve(&list_of(parts)->items, &list_of(parts)->capacity, count, sizeof(tensor *)))

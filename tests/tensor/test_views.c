@@ -173,6 +173,10 @@ TEST(bad_views_are_refused) {
     assert_refused(wk_permute(x, WK_DIMS(0, -2)), WK_ERROR_SHAPE, "twice");
     assert_refused(wk_expand(x, WK_DIMS(INT64_MAX, 2, 3)), WK_ERROR_LIMIT, "too many");
     assert_refused(wk_split_with_sizes(x, (int64_t[]){INT64_MAX, INT64_MAX, 5}, 3, 1), WK_ERROR_SHAPE, "add up to 3");
+    wk_tensor *endless = wk_empty(WK_DIMS(INT64_C(1) << 32, 0), WK_F32, NULL);
+    assert_refused(wk_chunk(endless, INT64_C(1) << 32, 1), WK_ERROR_LIMIT, "4294967296 parts", "16777216");
+    assert_refused(wk_split(endless, 2, 0), WK_ERROR_LIMIT, "2147483648 parts");
+    assert_refused(wk_unbind(endless, 0), WK_ERROR_LIMIT, "4294967296 parts");
     assert_refused(wk_cat(WK_LIST(x, ones(WK_DIMS(2, 4))), 0), WK_ERROR_SHAPE,
                    "axis 1 is 3 in tensor 0 and 4 in tensor 1");
     assert_tensor(wk_slice(x, 1, INT64_MIN, INT64_MAX, INT64_MAX), WK_F32, WK_DIMS(2, 1));
