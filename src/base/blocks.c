@@ -4,12 +4,14 @@
  * machine's memory. */
 #include "base/blocks.h"
 #include "base/locks.h"
+#include "base/pages.h"
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     MAPPED_FROM = 128 << 10, /* these come straight from the kernel, and so really go back to it */
+    HUGE_FROM = 8 << 20,     /* in a smaller block, a huge page that is only partly used wastes too large a share */
     SLACK = 8 << 20,
     DOUBLED_UP_TO =
         64 << 20, /* a small training step has a few large blocks of each size, which a quarter cannot hold */
@@ -38,7 +40,9 @@ void *block_from_system(size_t bytes) {
     void *block = NULL;
     if (RECYCLE_BLOCKS && bytes >= MAPPED_FROM) {
         block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        return block == MAP_FAILED ? NULL : block; /* NOLINT(performance-no-int-to-ptr): in the macro */
+        if (block == MAP_FAILED) return NULL; /* NOLINT(performance-no-int-to-ptr): in the macro */
+        if (bytes >= HUGE_FROM) pages_prefer_huge(block, bytes);
+        return block;
     }
     return posix_memalign(&block, BLOCK_ALIGNMENT, bytes ? bytes : 1) == 0 ? block : NULL;
 }

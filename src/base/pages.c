@@ -54,3 +54,11 @@ void pages_free(void *data) {
     char *piece = (char *)data - HEADER_BYTES;
     munmap(piece, *(size_t *)piece);
 }
+
+void pages_prefer_huge(void *data, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+    madvise(data, bytes, MADV_HUGEPAGE);
+#else
+    (void)data, (void)bytes;
+#endif
+}

@@ -11,3 +11,7 @@ void pages_forget(void *data, size_t bytes);
  */
 void *pages_allocate(size_t bytes);
 void pages_free(void *data);
+
+/* Asks for huge pages in an anonymous mapping, where the system has them. They save page faults and misses of the TLB.
+ */
+void pages_prefer_huge(void *data, size_t bytes);

@@ -113,7 +113,7 @@ static void convolve_in_pieces(const workspace *s) {
     }
 }
 
-/* ---- The operation ---- */
+/* ---- Windows of any size ---- */
 
 /* The bias with an axis of size 1 for each of `count` axes after the channels. */
 static wk_tensor *bias_over(const wk_tensor *bias, int count) {
@@ -170,6 +170,61 @@ static bool try_kernel(op_call *call, const convolution *c, const wk_tensor *con
     return true;
 }
 
+/* ---- Windows of one tap ---- */
+
+static bool is_pointwise(const windows *w) {
+    for (const window_axis *a = w->axes; a < w->axes + w->count; a++)
+        if (a->kernel != 1 || a->before || a->after) return false;
+    return true;
+}
+
+/* The entries of the image that the windows meet, which `w` then describes. */
+static wk_tensor *met_entries(op_call *call, const wk_tensor *image, windows *w) {
+    view met = *view_of(image);
+    for (int i = 0; i < w->count; i++) {
+        window_axis *a = &w->axes[i];
+        met.shape[2 + i] = a->size = a->places;
+        if (a->places > 1) met.strides[2 + i] *= a->stride;
+        a->stride = 1;
+    }
+    return op_view(call, image, &met);
+}
+
+/* Like compute: one product for each image and group, straight into `out`. False where the kernel does better, which
+ * spreads its vectors over the features or joins the batch's places. */
+static bool try_products(op_call *call, const convolution *c, const wk_tensor *const *given, const wk_tensor *out) {
+    enum { FEWEST_ROWS = 16, FEWEST_PLACES = 128 };
+    const wk_tensor *input = given[c->wanted == IMAGE ? RESPONSE : IMAGE];
+    int64_t rows = size_of(out, 1) / c->groups, depth = wk_size(input, 1) / c->groups;
+    int64_t places = count_of(out) / (c->batch * size_of(out, 1));
+    for (int i = 0; i < c->windows.count; i++)
+        if (c->windows.axes[i].size != c->windows.axes[i].places || c->windows.axes[i].stride != 1) return false;
+    if (rows < FEWEST_ROWS || (c->batch > 1 && places < FEWEST_PLACES)) return false;
+    wk_dims shape = WK_DIMS(c->batch, c->groups, rows, places);
+    wk_tensor *weight = wk_reshape(given[WEIGHT], WK_DIMS(c->groups, c->features / c->groups, -1));
+    weight = wk_expand(c->wanted == IMAGE ? wk_mT(weight) : weight, WK_DIMS(c->batch, c->groups, rows, depth));
+    input = wk_reshape(input, WK_DIMS(c->batch, c->groups, depth, places));
+    wk_tensor *bias = given[BIAS] ? wk_expand(wk_reshape(given[BIAS], WK_DIMS(c->groups, rows, 1)), shape) : NULL;
+    if (!op_ok(call, weight) || !op_ok(call, input) || !op_ok(call, bias)) return true;
+    view result = *view_of(out);
+    view_set_contiguous(&result, &shape);
+    matmul_job job = {&result, view_of(weight), view_of(input), bias ? view_of(bias) : NULL};
+    op_status(call, call->device->backend->matmul(call->device, &job));
+    return true;
+}
+
+/* Fills `out` in the best way. No tensor is empty. */
+static void fill_result(op_call *call, convolution c, const wk_tensor *const *operands, const wk_tensor *out) {
+    const wk_tensor *given[] = {operands[IMAGE], operands[WEIGHT], operands[RESPONSE], operands[BIAS]};
+    if (op_fusion_enabled && is_pointwise(&c.windows)) {
+        if (given[IMAGE]) given[IMAGE] = met_entries(call, given[IMAGE], &c.windows);
+        if (!op_ok(call, given[IMAGE]) || (c.wanted != WEIGHT && try_products(call, &c, given, out))) return;
+    }
+    if (!try_kernel(call, &c, given, out)) compute(call, &c, given, out);
+}
+
+/* ---- The operation and its gradient ---- */
+
 static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given);
 
 static void convolution_gradient(const backward *b) {
@@ -206,7 +261,7 @@ static wk_tensor *convolve(const convolution *c, const wk_tensor *const *given) 
     if (op_should_run(&call, out)) {
         if (!has_terms)
             op_copy_into(&call, view_of(out), given[BIAS] ? bias_over(given[BIAS], c->windows.count) : wk_int(0));
-        else if (!try_kernel(&call, c, given, out)) compute(&call, c, given, out);
+        else fill_result(&call, *c, given, out);
     }
     unsigned saves = SAVE_INPUT(IMAGE) | SAVE_INPUT(WEIGHT) | SAVE_INPUT(RESPONSE);
     return op_end(&call, op_record(&call, out, &(gradient_rule){convolution_gradient, saves, ATTRIBUTES(*c)}));

@@ -1,6 +1,7 @@
 /* Losses that compare an input with a target element by element. */
 #include "ops/losses.h"
 #include "ops/elementwise.h"
+#include "ops/fused.h"
 
 bool loss_check_reduction(op_call *call, wk_reduction reduction) {
     if (reduction == WK_REDUCE_MEAN || reduction == WK_REDUCE_SUM || reduction == WK_REDUCE_NONE) return !call->failure;
@@ -66,20 +67,36 @@ static const wk_tensor *weighted(const wk_tensor *losses, const comparison *c) {
 
 /* ---- Distances ---- */
 
-static wk_tensor *distance_loss(const char *name, wk_tensor *(*measure)(const wk_tensor *), comparison c) {
+static wk_tensor *times_difference(const terms *t, double factor) {
+    const elementwise op = {FORMULA_squared_difference_backward, FLOAT_FUNCTION};
+    if (may_fuse_gradient()) return APPLY("backward", op, {t->grad, t->a, t->b}, {factor});
+    return wk_mul(t->grad, times(wk_sub(t->a, t->b), factor));
+}
+
+static wk_tensor *minuend_gradient(const terms *t) { return times_difference(t, 2); }
+static wk_tensor *subtrahend_gradient(const terms *t) { return times_difference(t, -2); }
+static const elementwise squared_distance_op = {
+    FORMULA_squared_difference,
+    FLOAT_FUNCTION,
+    {{minuend_gradient, USES_A | USES_B}, {subtrahend_gradient, USES_A | USES_B}}};
+
+typedef wk_tensor *distance(const wk_tensor *a, const wk_tensor *b);
+
+static wk_tensor *absolute_distance(const wk_tensor *a, const wk_tensor *b) { return wk_abs(wk_sub(a, b)); }
+static wk_tensor *squared_distance(const wk_tensor *a, const wk_tensor *b) {
+    return APPLY("squared_difference", squared_distance_op, {a, b});
+}
+
+static wk_tensor *distance_loss(const char *name, distance *measure, comparison c) {
     op_call call;
     if (!begin_loss(&call, name, &c)) return op_end(&call, NULL);
-    wk_tensor *distances;
-    if (measure == wk_square && !call.tracked && op_ok(&call, c.input))
-        distances = op_map(&call, &(mapping){FORMULA_squared_difference, dtype_of(c.input), {c.input, c.target}},
-                           dtype_of(c.input));
-    else distances = measure(wk_sub(c.input, c.target));
+    wk_tensor *distances = measure(c.input, c.target);
     return loss_end(&call, weighted(distances, &c), c.weight, c.reduction, c.dtype);
 }
 
 wk_tensor *wk_mse_loss_weighted(const wk_tensor *input, const wk_tensor *target, wk_reduction reduction,
                                 const wk_tensor *weight) {
-    return distance_loss("mse_loss", wk_square, (comparison){input, target, weight, .reduction = reduction});
+    return distance_loss("mse_loss", squared_distance, (comparison){input, target, weight, .reduction = reduction});
 }
 
 wk_tensor *wk_mse_loss(const wk_tensor *input, const wk_tensor *target, wk_reduction reduction) {
@@ -89,7 +106,7 @@ wk_tensor *wk_mse_loss(const wk_tensor *input, const wk_tensor *target, wk_reduc
 wk_tensor *wk_l1_loss_weighted(const wk_tensor *input, const wk_tensor *target, wk_reduction reduction,
                                const wk_tensor *weight) {
     return distance_loss(
-        "l1_loss", wk_abs,
+        "l1_loss", absolute_distance,
         (comparison){input, target, weight, .reduction = reduction, .keeps_integers = reduction != WK_REDUCE_MEAN});
 }
 

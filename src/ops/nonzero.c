@@ -1,5 +1,24 @@
 /* Selecting by value. The number of elements found is read on the host, since it is the result's size. */
+#include "backend/devices.h"
 #include "ops/indexed.h"
+
+/* For flags in the host's memory, which two loops pass through. Neither branches on the data. */
+static wk_tensor *positions_on_host(op_call *call, const wk_tensor *flags) {
+    if (!op_ok(call, flags)) return NULL;
+    const uint8_t *set = view_data(view_of(flags));
+    int64_t found = 0, at = 0, count = count_of(flags);
+    for (; at + 64 <= count; at += 64) {
+        uint8_t in_block = 0; /* a block compiles to vectors */
+        for (int i = 0; i < 64; i++) in_block += set[at + i] != 0;
+        found += in_block;
+    }
+    for (; at < count; at++) found += set[at] != 0;
+    wk_tensor *out = op_empty(call, WK_I64, &WK_DIMS(found));
+    if (!op_should_run(call, out)) return out;
+    int64_t *next = view_data(view_of(out)), *end = next + found;
+    for (at = 0; at < count && next < end; next += set[at++] != 0) *next = at;
+    return out;
+}
 
 wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input) {
     if (!op_ok(call, input)) return NULL;
@@ -8,6 +27,8 @@ wk_tensor *nonzero_positions(op_call *call, const wk_tensor *input) {
         return NULL;
     }
     if (count_of(input) == 0) return positions(call, 0);
+    if (op_fusion_enabled && call->device == &cpu_device)
+        return positions_on_host(call, wk_contiguous(wk_cast(input, WK_BOOL)));
     /* The nth element found sends its position to slot n, and every zero sends its own to slot 0. */
     wk_scope scope = wk_scope_begin();
     wk_tensor *flags = wk_flatten(wk_cast(input, WK_BOOL), 0, -1);

@@ -1,4 +1,5 @@
 /* Reversing, rolling and repeating; triangles, grids and one-hot codes. */
+#include "backend/formula.h"
 #include "ops/indexed.h"
 #include <inttypes.h>
 
@@ -162,6 +163,13 @@ static wk_tensor *triangle(op_call *call, const char *name, const wk_tensor *inp
     int64_t rows = size_of(input, -2), columns = size_of(input, -1);
     diagonal = larger(-rows, smaller(diagonal, columns));
     wk_tensor *edge = wk_unsqueeze(wk_add(positions(call, rows), wk_int(diagonal)), 1);
+    /* Where the dtype holds every position, one pass needs no mask. */
+    if (!call->tracked && (dtype_of(input) == WK_F32 || dtype_of(input) == WK_F64) && rows + columns < 1 << 24) {
+        wk_tensor *across = wk_cast(positions(call, columns), dtype_of(input));
+        edge = wk_cast(edge, dtype_of(input));
+        mapping kept = {FORMULA_where_at_most, dtype_of(input), {input, lower ? across : edge, lower ? edge : across}};
+        return op_ok(call, across) && op_ok(call, edge) ? op_map(call, &kept, kept.dtype) : call->failure;
+    }
     return wk_where((lower ? wk_le : wk_ge)(positions(call, columns), edge), input, zero_for(input));
 }
 

@@ -54,8 +54,8 @@ struct resample_job {
 /* ---- Statistics. x, y and out are (outer, kept, inner), contiguous f32, and not empty. ---- */
 
 /* For each kept position, the means of x and y and the sum of (x - mean of x) (y - mean of y), as the rows of `out`,
- * which is f64 (3, kept). y may be x. No step overflows, and equal elements give exactly 0. Without `centered` the sum
- * is of x y. */
+ * which is f64 (3, kept). y may be x. No step overflows, and equal elements give exactly 0. Without `centered`, y is x,
+ * the sum is of its squares, and the means may be anything. */
 struct moments_job {
     bool centered;
     const view *out, *x, *y;

@@ -34,7 +34,8 @@ typedef struct {
 /* clang-format off */
 static const function functions[] = {
     UNARY(exp2, WK_F32, 0.52), UNARY(log2, WK_F32, 0.52), UNARY(log10, WK_F32, 0.52), UNARY(tan, WK_F32, 1),
-    UNARY(asin, WK_F32, 0.52), UNARY(acos, WK_F32, 0.52), UNARY(atan, WK_F32, 0.52),
+    UNARY(asin, WK_F32, 0.52), UNARY(acos, WK_F32, 0.52), UNARY(atan, WK_F32, 0.52), UNARY(erfc, WK_F32, 0.55),
+    UNARY(sinh, WK_F32, 0.52), UNARY(cosh, WK_F32, 0.52), UNARY(erf, WK_F64, 1.5),
     BINARY(pow, WK_F32, 0.55, powl), BINARY(hypot, WK_F32, 0.52, hypotl), BINARY(atan2, WK_F32, 0.52, atan2l),
     BINARY(fmod, WK_F32, 0, fmodl), BINARY(remainder, WK_F32, 0, floored_remainder),
     BINARY(floor_divide, WK_F32, 0, floored_quotient),

@@ -57,7 +57,7 @@ bool pack_weight(packed_weight *packed, const correlation *c, int64_t taps, bool
     if (!packed->data) return false;
     list_weights(scratch_at(packed->data, table), c);
     packing p = {c, packed, scratch_at(packed->data, table), steps};
-    if (parallel_run(c->groups * packed->panels, transformed ? steps * width * sizeof(float) : 0, pack_panel, &p))
+    if (run_in_shares(c->groups * packed->panels, transformed ? steps * width * sizeof(float) : 0, pack_panel, &p))
         return true;
     block_free(packed->data, packed->bytes);
     return false;
@@ -125,12 +125,12 @@ status sum_weight(weight_plan *plan, size_t scratch_bytes, parallel_task *task, 
     plan->segments = divide_up(plan->boxes.count, plan->boxes_per_segment);
     plan->weight_size = c->groups * c->group_stride;
     plan->partials = c->weight;
-    if (plan->segments == 1) return parallel_run(blocks, scratch_bytes, task, context) ? STATUS_OK : STATUS_NO_MEMORY;
+    if (plan->segments == 1) return run_in_shares(blocks, scratch_bytes, task, context) ? STATUS_OK : STATUS_NO_MEMORY;
 
     size_t bytes = (size_t)(plan->segments * plan->weight_size) * sizeof(float);
     plan->partials = block_allocate(bytes);
-    bool ran = plan->partials && parallel_run(blocks * plan->segments, scratch_bytes, task, context);
-    if (ran) parallel_run(divide_up(plan->weight_size, SUMMED_PIECE), 0, add_segments, plan);
+    bool ran = plan->partials && run_in_shares(blocks * plan->segments, scratch_bytes, task, context);
+    if (ran) run_in_shares(divide_up(plan->weight_size, SUMMED_PIECE), 0, add_segments, plan);
     block_free(plan->partials, bytes);
     return ran ? STATUS_OK : STATUS_NO_MEMORY;
 }
@@ -218,6 +218,19 @@ static status spread_to_image(const correlation *c) {
     return done;
 }
 
+static bool is_plain(const window_axis *a) {
+    return a->kernel == 1 && a->stride == 1 && a->before == 0 && a->size == a->places;
+}
+
+/* Where the last spatial axes have one tap, they are one long row. */
+static void join_plain_axes(window_axis axes[BOX_AXES]) {
+    window_axis *last = &axes[LAST_AXIS];
+    for (window_axis *a = last - 1; a > axes && is_plain(a) && is_plain(last); a--) {
+        last->size = last->places *= a->size;
+        a->size = a->places = 1;
+    }
+}
+
 status cpu_convolution(device *self, const convolution_job *job) {
     (void)self;
     correlation c = {.groups = job->groups,
@@ -226,6 +239,7 @@ status cpu_convolution(device *self, const convolution_job *job) {
                      .bias = job->bias ? view_data(job->bias) : NULL,
                      .weight = view_data(job->weight)};
     box_axes(c.axes, job->image->shape[0], job->windows);
+    join_plain_axes(c.axes);
     c.image = planes_of(view_data(job->image), c.groups * c.channels, c.axes, false);
     c.response = planes_of(view_data(job->response), c.groups * c.features, c.axes, true);
     int64_t stride = 1;

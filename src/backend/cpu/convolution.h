@@ -1,7 +1,7 @@
 /* What the methods of the CPU's convolution share. convolution.c turns a job into correlations and picks a method. */
 #pragma once
 #include "backend/cpu/window_kernels.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 
 /* response = bias + the weighted sum of each window of the image. The gradient of an image is such a sum too, of the
  * response's windows with the weight's taps in reverse. */

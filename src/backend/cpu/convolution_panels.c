@@ -62,7 +62,7 @@ status respond_by_panels(const correlation *c) {
     r.panels_per_task = panels_per_task(&r.packed, c, &r.boxes);
     r.parts = divide_up(r.packed.panels, r.panels_per_task);
     r.at = lay_out(&r.boxes, c->channels, 0);
-    bool ran = parallel_run(c->groups * r.boxes.count * r.parts, r.at.bytes, respond_in_box, &r);
+    bool ran = run_in_shares(c->groups * r.boxes.count * r.parts, r.at.bytes, respond_in_box, &r);
     block_free(r.packed.data, r.packed.bytes);
     return ran ? STATUS_OK : STATUS_NO_MEMORY;
 }

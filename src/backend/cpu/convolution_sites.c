@@ -69,7 +69,7 @@ status respond_by_sites(const correlation *c) {
     r.groups_per_task = divide_up(TASK_PRODUCTS, r.boxes.places * (r.boxes.taps + 4) * c->channels * c->features);
     r.parts = divide_up(c->groups, r.groups_per_task);
     r.at = lay_out(&r.boxes, c->channels);
-    return parallel_run(r.boxes.count * r.parts, r.at.bytes, respond_in_box, &r) ? STATUS_OK : STATUS_NO_MEMORY;
+    return run_in_shares(r.boxes.count * r.parts, r.at.bytes, respond_in_box, &r) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 typedef struct {

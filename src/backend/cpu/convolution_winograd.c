@@ -154,7 +154,7 @@ status respond_by_winograd(const correlation *c) {
     r.panels_per_task = panels_per_task(&r.packed, c, &r.boxes);
     r.parts = divide_up(r.packed.panels, r.panels_per_task);
     lay_out(&r.space, c->channels, r.panels_at_once);
-    bool ran = parallel_run(c->groups * r.boxes.count * r.parts, r.space.bytes, respond_in_box, &r);
+    bool ran = run_in_shares(c->groups * r.boxes.count * r.parts, r.space.bytes, respond_in_box, &r);
     block_free(r.packed.data, r.packed.bytes);
     return !ran ? STATUS_NO_MEMORY : r.space.not_finite ? STATUS_DECLINED : STATUS_OK;
 }

@@ -1,31 +1,27 @@
-/* Each run of evenly spaced indices along the last axis is a strided copy of a block of rows. */
+/* Each run of evenly spaced indices along the last axis is copied as a whole. */
 #include "backend/cpu/gather_runs.h"
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 
 enum { FEWEST_ROWS = 4, MEAN_RUN = 8, TASK_BYTES = 1 << 17 };
 
 typedef struct {
-    int64_t first, step, length;
-} run;
-
-typedef struct {
     const index_job *job;
-    run *runs;
+    copied_run *runs;
     int64_t run_count, rows, rows_per_task;
 } copying;
 
 /* Returns their count, or 0 if there are more than `most`. */
-static int64_t find_runs(run *runs, int64_t most, const int64_t *indices, int64_t length) {
+static int64_t find_runs(copied_run *runs, int64_t most, const int64_t *indices, int64_t length) {
     int64_t count = 0;
     for (int64_t i = 0; i < length; i++) {
-        run *last = count ? &runs[count - 1] : NULL;
+        copied_run *last = count ? &runs[count - 1] : NULL;
         int64_t step = last ? indices[i] - indices[i - 1] : 0;
         if (indices[i] < 0) return 0;
         if (last && (last->length > 1 ? step == last->step : step >= -1 && step <= 1))
             last->step = step, last->length++;
-        else if (count < most) runs[count++] = (run){indices[i], 1, 1};
+        else if (count < most) runs[count++] = (copied_run){indices[i], 1, 1};
         else return 0;
     }
     return count;
@@ -39,10 +35,9 @@ static void copy_runs(void *context, int64_t task, void *scratch) {
     int64_t first = task * c->rows_per_task, rows = smaller(c->rows_per_task, c->rows - first);
     char *to = (char *)view_data(out) + first * to_width * size;
     const char *from = (const char *)view_data(in) + first * from_width * size;
-    tile_copy *copy = ISA_PICK(tile_copies)->of_size[size];
-    for (const run *r = c->runs; r < c->runs + c->run_count; to += r++->length * size)
-        copy(to, (const int64_t[TILE_RANK]){1, to_width}, from + r->first * size,
-             (const int64_t[TILE_RANK]){r->step, from_width}, (const int64_t[]){r->length, rows, 1});
+    runs_copy *copy = ISA_PICK(tile_copies)->runs_of_size[size];
+    for (int64_t row = 0; row < rows; row++)
+        copy(to + row * to_width * size, from + row * from_width * size, c->runs, c->run_count);
 }
 
 status gather_in_runs(const index_job *job) {
@@ -53,11 +48,11 @@ status gather_in_runs(const index_job *job) {
     for (int axis = 0; axis < job->axis; axis++) suits &= index->strides[axis] == 0 || index->shape[axis] == 1;
     if (!suits || most == 0 || c.rows < FEWEST_ROWS || !view_is_contiguous(job->in) || !view_is_contiguous(job->out))
         return STATUS_DECLINED;
-    c.runs = block_allocate((size_t)most * sizeof(run));
+    c.runs = block_allocate((size_t)most * sizeof(copied_run));
     if (!c.runs) return STATUS_NO_MEMORY;
     c.run_count = find_runs(c.runs, most, view_data(index), length);
     c.rows_per_task = divide_up(TASK_BYTES, length * dtype_size(job->out->dtype));
-    if (c.run_count) parallel_run(divide_up(c.rows, c.rows_per_task), 0, copy_runs, &c);
-    block_free(c.runs, (size_t)most * sizeof(run));
+    if (c.run_count) run_in_shares(divide_up(c.rows, c.rows_per_task), 0, copy_runs, &c);
+    block_free(c.runs, (size_t)most * sizeof(copied_run));
     return c.run_count ? STATUS_OK : STATUS_DECLINED;
 }

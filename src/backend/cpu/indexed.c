@@ -12,7 +12,7 @@
 #include "backend/cpu/plan.h"
 #include "backend/cpu/spread.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <stdatomic.h>
 
 enum {
@@ -226,7 +226,7 @@ static bool indices_valid(const index_job *job, int64_t limit) {
     plan_loops(&w, job->axis, &distinct);
     plan_tiles(&w, false);
     w.passes[0] = check_run;
-    parallel_run(task_count(&w), 0, walk_tiles, &w);
+    run_in_shares(task_count(&w), 0, walk_tiles, &w);
     if (!w.faulty) return true;
 
     /* Again on this thread alone, so that the same index is always named. */
@@ -278,7 +278,7 @@ status cpu_gather(device *self, const index_job *job) {
     plan_loops(&w, job->axis, job->out);
     plan_tiles(&w, false);
     w.passes[0] = take_run;
-    parallel_run(task_count(&w), 0, walk_tiles, &w);
+    run_in_shares(task_count(&w), 0, walk_tiles, &w);
     return STATUS_OK;
 }
 
@@ -323,7 +323,7 @@ status cpu_scatter(device *self, const index_job *job) {
     bool chained = suits_chains(&w);
     plan_tiles(&w, !chained);
     size_t scratch = w.accumulates ? (size_t)((chained ? 1 : w.limit) * w.tile_across) * dtype_size(compute) : 0;
-    bool done = (!chained || make_chains(&w)) && parallel_run(task_count(&w), scratch, walk_tiles, &w);
+    bool done = (!chained || make_chains(&w)) && run_in_shares(task_count(&w), scratch, walk_tiles, &w);
     memory_free(w.chains);
     return done ? STATUS_OK : STATUS_NO_MEMORY;
 }

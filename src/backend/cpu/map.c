@@ -8,7 +8,7 @@
 #include "backend/cpu/map_kernels.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/tile.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <stdatomic.h>
 #include <string.h>
 
@@ -212,7 +212,7 @@ static int64_t row_piece(const map_work *work) {
         converted |= s->stored != s->working && !repeats;
         widest = (int)larger(widest, s->data ? dtype_size(s->working) : 8);
     }
-    if (converted) return smaller(STREAMED_BYTES / widest, TILE_ELEMENTS);
+    if (converted && (work->kernel || buffered)) return smaller(STREAMED_BYTES / widest, TILE_ELEMENTS);
     return buffered ? (int64_t)sizeof(tile_buffer) / widest : TASK_ELEMENTS;
 }
 
@@ -250,7 +250,7 @@ static status map_in_tiles(map_work *work, const view *const *views) {
     work->tiles_per_task = TASK_ELEMENTS / (work->tile[0] * work->tile[1] * work->tile[2]);
     if (work->tile_count >= MANY_TASKS * work->tiles_per_task) work->tiles_per_task *= 4;
     atomic_init(&work->divided_by_zero, false);
-    parallel_run(divide_up(work->tile_count, work->tiles_per_task), 0, map_task, work);
+    run_in_shares(divide_up(work->tile_count, work->tiles_per_task), 0, map_task, work);
     return atomic_load(&work->divided_by_zero) ? STATUS_DIVIDE_BY_ZERO : STATUS_OK;
 }
 

@@ -1,7 +1,7 @@
 /* The maxima of sliding windows, and their gradient. Every plane is one of a batch with a single channel. */
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/window_kernels.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -72,7 +72,7 @@ static status pool(pooling *p, const window_axis *axes) {
     p->shifts = reserve_scratch(&p->bytes, p->boxes.taps + SPARE_OFFSETS, sizeof(int64_t));
     p->staged = reserve_scratch(&p->bytes, staged_floats(&p->boxes, 1), sizeof(float));
     atomic_init(&p->met_lowest, false);
-    if (!parallel_run(divide_up(p->boxes.count, p->boxes_per_task), p->bytes, pool_boxes, p)) return STATUS_NO_MEMORY;
+    if (!run_in_shares(divide_up(p->boxes.count, p->boxes_per_task), p->bytes, pool_boxes, p)) return STATUS_NO_MEMORY;
     /* The padding ties with -infinity, but must not be named. */
     bool starts_outside = axes[1].before > 0 || axes[2].before > 0 || axes[3].before > 0;
     return p->met_lowest && starts_outside ? STATUS_DECLINED : STATUS_OK;
@@ -109,6 +109,6 @@ status cpu_max_pool(device *self, const max_pool_job *job) {
                  .indices = job->indices ? view_data(job->indices) : NULL};
     if (!job->backward) return pool(&p, axes);
     unpooling u = {&p, count, divide_up(TASK_ELEMENTS, p.image.channel_stride)};
-    parallel_run(divide_up(count, u.planes_per_task), 0, unpool_planes, &u);
+    run_in_shares(divide_up(count, u.planes_per_task), 0, unpool_planes, &u);
     return STATUS_OK;
 }

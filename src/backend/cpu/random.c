@@ -1,7 +1,7 @@
 /* Filling a tensor with random values. */
 #include "backend/cpu/kernels/random.h"
 #include "backend/cpu/cpu.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <string.h>
 
 enum { TASK_BLOCKS = 4096 };
@@ -33,7 +33,7 @@ status cpu_random(device *self, const random_job *job) {
     (void)self;
     int64_t bytes = view_count(job->out) * dtype_size(job->out->dtype), left_over = bytes % RANDOM_BLOCK_BYTES;
     filling work = {job, kernel_for(job), view_data(job->out), bytes / RANDOM_BLOCK_BYTES};
-    if (work.blocks) parallel_run(divide_up(work.blocks, TASK_BLOCKS), 0, fill_task, &work);
+    if (work.blocks) run_in_shares(divide_up(work.blocks, TASK_BLOCKS), 0, fill_task, &work);
     if (left_over) {
         union {
             float f32[4];

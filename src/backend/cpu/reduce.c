@@ -8,7 +8,7 @@
 #include "backend/cpu/kernels/combine.h"
 #include "backend/cpu/reader.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <string.h>
 
 enum {
@@ -319,14 +319,14 @@ status cpu_reduce(device *self, const reduce_job *job) {
     choose_axes(&r);
     cut_into_tasks(&r);
     if (r.segments == 1)
-        return parallel_run(r.tasks_in_segment, sizeof(workspace), reduce_task, &r) ? STATUS_OK : STATUS_NO_MEMORY;
+        return run_in_shares(r.tasks_in_segment, sizeof(workspace), reduce_task, &r) ? STATUS_OK : STATUS_NO_MEMORY;
 
     size_t slots = r.segments * r.results, index_bytes = job->indices ? slots * sizeof(int64_t) : 0;
     size_t bytes = index_bytes + slots * r.size;
     r.partial_indices = block_allocate(bytes);
     if (!r.partial_indices) return STATUS_NO_MEMORY;
     r.partials = (char *)r.partial_indices + index_bytes;
-    bool ran = parallel_run(r.segments * r.tasks_in_segment, sizeof(workspace), reduce_task, &r);
+    bool ran = run_in_shares(r.segments * r.tasks_in_segment, sizeof(workspace), reduce_task, &r);
     if (ran) combine_segments(&r);
     block_free(r.partial_indices, bytes);
     return ran ? STATUS_OK : STATUS_NO_MEMORY;

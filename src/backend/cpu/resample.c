@@ -1,7 +1,7 @@
 /* Resampling along an axis, as weighted sums of rows. The last axis has no rows, so it is transposed into panels. */
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/window_kernels.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 
 enum { TASK_ELEMENTS = 1 << 15, STRIP = 512 };
 
@@ -55,8 +55,9 @@ status cpu_resample(device *self, const resample_job *job) {
     r.strips = divide_up(r.inner, STRIP);
     r.pieces = transposed ? divide_up(r.outer, width) : r.outer * r.strips;
     r.pieces_per_task = divide_up(TASK_ELEMENTS, rows * (transposed ? width : smaller(r.inner, STRIP)));
-    return parallel_run(divide_up(r.pieces, r.pieces_per_task), transposed ? (size_t)(rows * width) * sizeof(float) : 0,
-                        transposed ? resample_panels : resample_strips, &r)
+    return run_in_shares(divide_up(r.pieces, r.pieces_per_task),
+                         transposed ? (size_t)(rows * width) * sizeof(float) : 0,
+                         transposed ? resample_panels : resample_strips, &r)
                ? STATUS_OK
                : STATUS_NO_MEMORY;
 }

@@ -5,7 +5,7 @@
 #include "backend/cpu/odometer.h"
 #include "backend/cpu/row_kernels.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include "tensor/layer_jobs.h"
 #include <string.h>
 
@@ -68,7 +68,7 @@ static status run_rowwise(rowwise *self) {
         if (staged) floats += round_up(self->width, 16);
     }
     int64_t tasks = divide_up(self->rows.count, self->rows_per_task);
-    return parallel_run(tasks, (size_t)floats * sizeof(float), compute_rows, self) ? STATUS_OK : STATUS_NO_MEMORY;
+    return run_in_shares(tasks, (size_t)floats * sizeof(float), compute_rows, self) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 static void softmax_row(const rowwise *self, int64_t task, float *const rows[ODOMETER_VIEWS]) {

@@ -3,7 +3,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/kernels/combine.h"
 #include "backend/cpu/reader.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 
 enum { TASK_ELEMENTS = 1 << 15, BLOCK = 512, NARROWEST_TILE = 8 };
 
@@ -97,6 +97,6 @@ status cpu_scan(device *self, const scan_job *job) {
     s.tiles_in_run = divide_up(s.across.size, BLOCK);
     s.tiles = s.others.count * s.tiles_in_run;
     s.tiles_in_task = divide_up(TASK_ELEMENTS, s.along.size * smaller(s.across.size, BLOCK));
-    bool ran = parallel_run(divide_up(s.tiles, s.tiles_in_task), sizeof(workspace), scan_task, &s);
+    bool ran = run_in_shares(divide_up(s.tiles, s.tiles_in_task), sizeof(workspace), scan_task, &s);
     return ran ? STATUS_OK : STATUS_NO_MEMORY;
 }

@@ -5,7 +5,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/reader.h"
 #include "backend/cpu/sort_entries.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include <string.h>
 
 enum { TASK_ELEMENTS = 1 << 13, BLOCK = 256, FEWEST_CANDIDATES = 32 };
@@ -96,5 +96,6 @@ status cpu_sort(device *self, const sort_job *job) {
     s.capacity = smaller(s.length, s.crowded + BLOCK);
     if ((uint64_t)s.capacity > SIZE_MAX / 4 / sizeof(sort_entry)) return STATUS_NO_MEMORY;
     size_t bytes = sizeof(workspace) + 2 * s.capacity * sizeof(sort_entry);
-    return parallel_run(divide_up(s.lines.count, s.lines_in_task), bytes, sort_task, &s) ? STATUS_OK : STATUS_NO_MEMORY;
+    return run_in_shares(divide_up(s.lines.count, s.lines_in_task), bytes, sort_task, &s) ? STATUS_OK
+                                                                                          : STATUS_NO_MEMORY;
 }

@@ -3,7 +3,7 @@
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/statistics_kernels.h"
 #include "base/memory.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 #include "tensor/layer_jobs.h"
 #include <math.h>
 
@@ -56,9 +56,14 @@ static void measure_segment(void *context, int64_t task, void *scratch) {
     const statistics_kernels *kernels = ISA_PICK(statistics_f32);
     for (int64_t k = first; k < first + count; k++, sums += MOMENT_SUMS) {
         int64_t start = (row * m->kept + k) * m->inner + column;
-        kernels->moments_along(sums, m->x + start, m->y + start, rows, m->kept * m->inner,
-                               smaller(m->run_length, m->inner - column), origin_of(m, m->x, k * m->inner),
-                               origin_of(m, m->y, k * m->inner));
+        int64_t pitch = m->kept * m->inner, length = smaller(m->run_length, m->inner - column);
+        if (m->centered) {
+            kernels->moments_along(sums, m->x + start, m->y + start, rows, pitch, length,
+                                   origin_of(m, m->x, k * m->inner), origin_of(m, m->y, k * m->inner));
+        } else {
+            sums[SUM_X] = sums[SUM_Y] = 0;
+            sums[SUM_XY] = kernels->sum_of_squares(m->x + start, rows, pitch, length);
+        }
     }
 }
 
@@ -94,7 +99,7 @@ status cpu_moments(device *self, const moments_job *job) {
     size_t bytes = (size_t)(m.segments * m.kept) * MOMENT_SUMS * sizeof(double);
     m.sums = block_allocate(bytes);
     if (!m.sums) return STATUS_NO_MEMORY;
-    parallel_run(m.segments * m.kept_parts, 0, measure_segment, &m);
+    run_in_shares(m.segments * m.kept_parts, 0, measure_segment, &m);
     finish_moments(&m, view_data(job->out));
     block_free(m.sums, bytes);
     return STATUS_OK;
@@ -122,6 +127,6 @@ static void map_piece(void *context, int64_t task, void *scratch) {
 
 status cpu_affine(device *self, const affine_job *job) {
     (void)self;
-    parallel_run(divide_up(view_count(job->x), TASK_ELEMENTS), 0, map_piece, (void *)job);
+    run_in_shares(divide_up(view_count(job->x), TASK_ELEMENTS), 0, map_piece, (void *)job);
     return STATUS_OK;
 }

@@ -17,6 +17,8 @@ typedef struct {
     void (*moments_along)(double sums[MOMENT_SUMS], const float *x, const float *y, int64_t rows, int64_t pitch,
                           int64_t count, float x_origin, float y_origin);
 
+    double (*sum_of_squares)(const float *x, int64_t rows, int64_t pitch, int64_t count);
+
     /* `sums` is a row of `count` for each sum, and is added to. */
     void (*moments_across)(double *sums, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
                            const float *x_origins, const float *y_origins);

@@ -2,7 +2,7 @@
 #include "backend/cpu/kernels/update.h"
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
-#include "base/parallel.h"
+#include "base/shares.h"
 
 enum { TASK_ELEMENTS = 16384, CHUNK = 1024 };
 
@@ -37,6 +37,6 @@ status cpu_update(device *self, const update_job *job) {
     const view *p = job->parameter;
     if (p->dtype == WK_F64 || job->grad->dtype != p->dtype || !view_is_contiguous(p) || !view_is_contiguous(job->grad))
         return STATUS_DECLINED;
-    parallel_run(divide_up(view_count(p), TASK_ELEMENTS), 0, update_task, (void *)job);
+    run_in_shares(divide_up(view_count(p), TASK_ELEMENTS), 0, update_task, (void *)job);
     return STATUS_OK;
 }

@@ -1,6 +1,7 @@
 /* Conversions of contiguous runs between dtypes. */
 #include "backend/cpu/map_kernels.h"
 #include "halves.h"
+#include <math.h>
 
 /* clang-format off */
 #define CONVERSION(name, from_type, to_type, expression)                                                               \
@@ -24,7 +25,7 @@
 #define INTEGER_CONVERSIONS(dtype, type, lowest, highest)                                                              \
     CONVERSION(dtype##_to_F32, type, float, x)                                                                         \
     CONVERSION(dtype##_to_I64, type, int64_t, x)                                                                       \
-    CONVERSION(F32_to_##dtype, float, type, SATURATED(float, type, lowest, highest))                                   \
+    CONVERSION(any_F32_to_##dtype, float, type, SATURATED(float, type, lowest, highest))                                   \
     CONVERSION(F64_to_##dtype, double, type, SATURATED(double, type, lowest, highest))
 INTEGERS(INTEGER_CONVERSIONS)
 
@@ -38,7 +39,7 @@ CONVERSION(F64_to_F32, double, float, x)
 
 CONVERSION(BOOL_to_F32, uint8_t, float, x != 0)
 CONVERSION(BOOL_to_I64, uint8_t, int64_t, x != 0)
-CONVERSION(F32_to_BOOL, float, uint8_t, x != 0)
+CONVERSION(any_F32_to_BOOL, float, uint8_t, x != 0)
 CONVERSION(F64_to_BOOL, double, uint8_t, x != 0)
 CONVERSION(I64_to_BOOL, int64_t, uint8_t, x != 0)
 
@@ -49,6 +50,20 @@ CONVERSION(F32_to_F8E4M3, float, uint8_t, f8e4m3_of_f32(x))
 CONVERSION(F8E5M2_to_F32, uint8_t, float, f32_of_f8e5m2(x))
 CONVERSION(F32_to_F8E5M2, float, uint8_t, f8e5m2_of_f32(x))
 /* clang-format on */
+
+/* AVX2 converts no vector to 64 bits, but most values need only 32. */
+static void F32_to_I64(void *to, const void *from, int64_t count) {
+    enum { BLOCK = 256 };
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        const float *in = (const float *)from + start;
+        int64_t *out = (int64_t *)to + start, length = smaller(BLOCK, count - start);
+        int small = 1;
+        for (int64_t i = 0; i < length; i++) small &= fabsf(in[i]) < 0x1p31F;
+        if (small)
+            for (int64_t i = 0; i < length; i++) out[i] = (int32_t)in[i];
+        else any_F32_to_I64(out, in, length);
+    }
+}
 
 #ifdef __F16C__
 static void F16_to_F32(void *to, const void *from, int64_t count) {
@@ -75,7 +90,9 @@ CONVERSION(F32_to_F16, float, uint16_t, f16_of_f32(x))
 /* clang-format off */
 #define PAIR(from, to) [WK_##from][WK_##to] = from##_to_##to,
 #define BOTH_WAYS(first, second) PAIR(first, second) PAIR(second, first)
-#define INTEGER_PAIRS(dtype, ...) BOTH_WAYS(dtype, F32) PAIR(dtype, I64) PAIR(F64, dtype)
+#define INTEGER_PAIRS(dtype, ...)                                                                                      \
+    [WK_F32][WK_##dtype] = WK_##dtype == WK_I64 ? F32_to_I64 : any_F32_to_##dtype,                                     \
+    PAIR(dtype, F32) PAIR(dtype, I64) PAIR(F64, dtype)
 
 const convert_kernels ISA_NAME(conversions) = {{
     INTEGERS(INTEGER_PAIRS)

@@ -4,22 +4,7 @@
 #include "series.h"
 
 #if HAS_SERIES
-#include <tgmath.h>
-
-FORMULA_FUNCTION double quick_log(double x) { return series_log_plus(x, 0, false); }
-
-FORMULA_FUNCTION double quick_pow(double base, double exponent) {
-    double size = series_exp2(exponent * (quick_log(fabs(base)) * M_LOG2E));
-    double of_negative = trunc(exponent * 0.5) == exponent * 0.5 ? size : trunc(exponent) == exponent ? -size : NAN;
-    return copysign(1.0, base) < 0 ? of_negative : size;
-}
-
-FORMULA_FUNCTION double quick_tan(double x) {
-    direction d = series_direction(x, false);
-    return d.sin / d.cos;
-}
-
-FORMULA_FUNCTION double other_leg(double x) { return sqrt((1 - x) * (1 + x)); }
+#include "quick_functions.h"
 
 /* Exact, for quotients under `limit`: the rounded quotient is at most 1 too large, and what it leaves is a float. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `real` is a type */
@@ -43,7 +28,7 @@ FORMULA_FUNCTION double other_leg(double x) { return sqrt((1 - x) * (1 + x)); }
 DIVISIONS(float, 0x1p22F)
 DIVISIONS(double, 0x1p51)
 
-enum { CHUNK = 256 };
+enum { CHUNK = 1024 };
 
 /* `results` are the loop's for the elements from `first`. */
 static void mend(map_kernel *own, void *results, const void *const *inputs, int arity, int64_t first, int64_t count,
@@ -63,7 +48,8 @@ static void mend(map_kernel *own, void *results, const void *const *inputs, int 
         (void)parameters;                                                                                              \
         const real *first = inputs[0], *second = inputs[(arity) - 1];                                                  \
         for (int64_t start = 0; start < count; start += CHUNK) {                                                       \
-            _Alignas(64) real results[CHUNK];                                                                          \
+            _Alignas(64) real spare[CHUNK]; /* an operand must outlast the mending */                                  \
+            real *results = out == first || out == second ? spare : (real *)out + start;                               \
             int64_t length = smaller(CHUNK, count - start);                                                            \
             _Pragma("omp simd")                                                                                        \
             for (int64_t i = 0; i < length; i++) {                                                                     \
@@ -73,23 +59,28 @@ static void mend(map_kernel *own, void *results, const void *const *inputs, int 
             }                                                                                                          \
             int doubtful = 0;                                                                                          \
             for (int64_t i = 0; i < length; i++) doubtful |= results[i] != results[i];                                 \
-            if (doubtful) mend(ISA_NAME(table).formulas[FORMULA_##name], results, inputs, arity, start, length, sizeof(real)); \
-            _Pragma("omp simd")                                                                                        \
-            for (int64_t i = 0; i < length; i++) ((real *)out)[start + i] = results[i];                                \
+            map_kernel *own = ISA_NAME(table).formulas[FORMULA_##name];                                                \
+            if (doubtful) mend(own, results, inputs, arity, start, length, sizeof(real));                              \
+            if (results == spare) memcpy((real *)out + start, spare, (size_t)length * sizeof(real));                   \
         }                                                                                                              \
         return true;                                                                                                   \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define IN_F32(X)                                                                                                      \
-    X(float, map_f32, exp2, 1, series_exp2(a))                                                                         \
-    X(float, map_f32, log2, 1, quick_log(a) * M_LOG2E)                                                                 \
-    X(float, map_f32, log10, 1, quick_log(a) * M_LOG10E)                                                               \
+    X(float, map_f32, exp2, 1, quick_exp2(a))                                                                          \
+    X(float, map_f32, sinh, 1, quick_sinh(a))                                                                          \
+    X(float, map_f32, cosh, 1, quick_cosh(a))                                                                          \
+    X(float, map_f32, log2, 1, quick_log(a, 1))                                                                        \
+    X(float, map_f32, log10, 1, quick_log(a, M_LN2 * M_LOG10E))                                                        \
     X(float, map_f32, pow, 2, quick_pow(a, b))                                                                         \
     X(float, map_f32, hypot, 2, sqrt(fma((double)a, a, (double)b * b)))                                                \
+    X(float, map_f32, erfc, 1, quick_erfc(a))                                                                          \
+    X(float, map_f32, sin, 1, quick_sine(a, 0))                                                                        \
+    X(float, map_f32, cos, 1, quick_sine(a, 0.5))                                                                      \
     X(float, map_f32, tan, 1, quick_tan(a))                                                                            \
-    X(float, map_f32, asin, 1, series_atan2(a, other_leg(a)))                                                          \
-    X(float, map_f32, acos, 1, series_atan2(other_leg(a), a))                                                          \
+    X(float, map_f32, asin, 1, quick_asin(a))                                                                          \
+    X(float, map_f32, acos, 1, quick_acos(a))                                                                          \
     X(float, map_f32, atan, 1, series_atan2(a, 1))                                                                     \
     X(float, map_f32, atan2, 2, series_atan2(a, b))                                                                    \
     X(float, map_f32, fmod, 2, fmod_float(a, b))                                                                       \
@@ -97,6 +88,7 @@ static void mend(map_kernel *own, void *results, const void *const *inputs, int 
     X(float, map_f32, floor_divide, 2, floor_divide_float(a, b))
 
 #define IN_F64(X)                                                                                                      \
+    X(double, map_f64, erf, 1, quick_erf(a))                                                                           \
     X(double, map_f64, sin, 1, series_direction(a, true).sin)                                                          \
     X(double, map_f64, cos, 1, series_direction(a, true).cos)                                                          \
     X(double, map_f64, fmod, 2, fmod_double(a, b))                                                                     \

@@ -24,9 +24,13 @@ SPECIALIZED void add_moments(doubles sums[MOMENT_SUMS][2], const float *x, const
 
 SPECIALIZED void sum_along(double *totals, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
                            float x_origin, float y_origin, bool same) {
-    doubles sums[MOMENT_SUMS][2] = {{{0}}};
+    doubles sums[MOMENT_SUMS][2] = {{{0}}}, others[MOMENT_SUMS][2] = {{{0}}};
     for (int64_t start = 0; start < rows * pitch; start += pitch) {
         int64_t i = start, end = start + count;
+        for (; same && i + 2 * LANES <= end; i += 2 * LANES) {
+            add_moments(sums, x + i, y + i, x_origin, y_origin, same);
+            add_moments(others, x + i + LANES, y + i + LANES, x_origin, y_origin, same);
+        }
         for (; i + LANES <= end; i += LANES) add_moments(sums, x + i, y + i, x_origin, y_origin, same);
         if (i == end) continue;
         float xs[LANES], ys[LANES];
@@ -35,7 +39,8 @@ SPECIALIZED void sum_along(double *totals, const float *x, const float *y, int64
         add_moments(sums, xs, ys, x_origin, y_origin, same);
     }
     UNROLLED for (int s = 0; s < MOMENT_SUMS; s++) {
-        doubles both = same && s == SUM_Y ? sums[SUM_X][0] + sums[SUM_X][1] : sums[s][0] + sums[s][1];
+        int of = same && s == SUM_Y ? SUM_X : s;
+        doubles both = (sums[of][0] + sums[of][1]) + (others[of][0] + others[of][1]);
         double total = 0;
         UNROLLED for (int i = 0; i < HALF; i++) total += both[i];
         totals[s] = total;
@@ -46,6 +51,26 @@ static void moments_along(double sums[MOMENT_SUMS], const float *x, const float 
                           int64_t count, float x_origin, float y_origin) {
     if (x == y) sum_along(sums, x, x, rows, pitch, count, x_origin, x_origin, true);
     else sum_along(sums, x, y, rows, pitch, count, x_origin, y_origin, false);
+}
+
+static double sum_of_squares(const float *x, int64_t rows, int64_t pitch, int64_t count) {
+    enum { CHAINS = 8 };
+    doubles sums[CHAINS] = {{0}};
+    double total = 0;
+    for (; rows > 0; rows--, x += pitch) {
+        int64_t i = 0;
+        for (; i + CHAINS * HALF <= count; i += CHAINS * HALF) {
+            UNROLLED for (int c = 0; c < CHAINS; c++) {
+                doubles wide = load_as_doubles(x + i + c * HALF);
+                sums[c] = doubles_fma(wide, wide, sums[c]);
+            }
+        }
+        for (; i + HALF <= count; i += HALF) sums[0] += load_as_doubles(x + i) * load_as_doubles(x + i);
+        ROLLED for (; i < count; i++) total += (double)x[i] * x[i];
+    }
+    UNROLLED for (int c = 1; c < CHAINS; c++) sums[0] += sums[c];
+    UNROLLED for (int i = 0; i < HALF; i++) total += sums[0][i];
+    return total;
 }
 
 SPECIALIZED void sum_across(double *sums, const float *x, const float *y, int rows, int64_t pitch, int64_t count,
@@ -90,4 +115,5 @@ static void affine_across(float *out, const float *x, const float *y, int64_t co
     }
 }
 
-const statistics_kernels ISA_NAME(statistics_f32) = {moments_along, moments_across, affine_along, affine_across};
+const statistics_kernels ISA_NAME(statistics_f32) = {moments_along, sum_of_squares, moments_across, affine_along,
+                                                     affine_across};

@@ -1,10 +1,9 @@
 /* Copies of strided blocks, for each size of element. */
 #include "backend/cpu/tile.h"
-#include "base/integers.h"
-#include <string.h>
+#include "vector.h"
 
 /* Inlined into one function for each size, where the size is a constant and each memcpy of it one move. */
-#define SIZED static inline __attribute__((always_inline))
+#define SIZED SPECIALIZED
 
 enum { SHORT_ROW = 8, LONG_ROW = 4096 };
 
@@ -36,6 +35,19 @@ SIZED void riffle(char *restrict to, const char *restrict from, int64_t count, i
     }
 }
 
+/* A square of 4-byte elements, as many vectors at a time as a vector has lanes. */
+SIZED void transpose_in_registers(char *to, int64_t to_stride, const char *from, int64_t from_stride) {
+    ROLLED for (int64_t row = 0; row < square_side(4); row += LANES) {
+        ROLLED for (int64_t column = 0; column < square_side(4); column += LANES) {
+            vector lines[LANES];
+            UNROLLED for (int i = 0; i < LANES; i++) lines[i] =
+                vector_load(from + ((column + i) * from_stride + row) * 4);
+            vector_transpose(lines);
+            UNROLLED for (int i = 0; i < LANES; i++) vector_store(to + ((row + i) * to_stride + column) * 4, lines[i]);
+        }
+    }
+}
+
 /* A riffle rotates the bits of each element's index by one, so log2(side) of them exchange its row and column. */
 SIZED void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t size) {
     const int64_t side = square_side(size), row = side * size;
@@ -44,6 +56,10 @@ SIZED void transpose_square(char *to, int64_t to_stride, const char *from, int64
     for (int64_t i = 0; i < side; i++) {
         __builtin_prefetch(to + (i * to_stride + 2 * side) * size, 1, 2);
         __builtin_prefetch(from + (i * from_stride + side) * size, 0, 2);
+    }
+    if (size == 4) {
+        transpose_in_registers(to, to_stride, from, from_stride);
+        return;
     }
     int current = 0;
     for (int64_t i = 0; i < side; i++) memcpy(squares[0] + i * row, from + i * from_stride * size, (size_t)row);
@@ -85,7 +101,31 @@ SIZED void copy_tile(char *to, const int64_t *to_strides, const char *from, cons
                      shape[inner], size);
 }
 
+SIZED void copy_runs(char *to, const char *from, const copied_run *runs, int64_t count, int64_t size) {
+    for (const copied_run *run = runs; run < runs + count; run++) {
+        const char *source = from + run->first * size;
+        const int64_t bytes = run->length * size, step = run->step * size;
+        if (bytes >= VECTOR_BYTES && step == size) {
+            for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {
+                int64_t start = smaller(at, bytes - VECTOR_BYTES);
+                vector_store(to + start, vector_load(source + start));
+            }
+        } else if (bytes >= VECTOR_BYTES) {
+            copy_row(to, 1, source, run->step, run->length, size);
+        } else {
+            for (int64_t at = 0; at < bytes; at += size, source += step) {
+                memcpy(to + at, source, (size_t)size);
+                __asm__ volatile(""); /* too short to vectorize */
+            }
+        }
+        to += bytes;
+    }
+}
+
 #define COPY_OF_SIZE(size)                                                                                             \
+    static void runs_##size(void *to, const void *from, const copied_run *runs, int64_t count) {                       \
+        copy_runs(to, from, runs, count, size);                                                                        \
+    }                                                                                                                  \
     static void copy_##size(void *to, const int64_t *to_strides, const void *from, const int64_t *from_strides,        \
                             const int64_t *shape) {                                                                    \
         copy_tile(to, to_strides, from, from_strides, shape, size);                                                    \
@@ -95,4 +135,5 @@ COPY_OF_SIZE(2)
 COPY_OF_SIZE(4)
 COPY_OF_SIZE(8)
 
-const tile_kernels ISA_NAME(tile_copies) = {{[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8}};
+const tile_kernels ISA_NAME(tile_copies) = {{[1] = copy_1, [2] = copy_2, [4] = copy_4, [8] = copy_8},
+                                            {[1] = runs_1, [2] = runs_2, [4] = runs_4, [8] = runs_8}};

@@ -23,39 +23,48 @@ static coverage coverage_of(const window_axis *a, int64_t start, int64_t extent)
 
 static inline bool is_inside(const coverage *c, int64_t i) { return i >= c->inside && i < c->outside; }
 
-/* Whole vectors pass the row's end, onto what is staged next. `from` is NULL for a row of padding. */
-SPECIALIZED void stage_row(float *to, const float *from, coverage row, vector fill) {
-    int64_t x = 0;
-    if (from) {
-        ROLLED for (; x < row.inside; x += LANES) vector_store(to + x, fill);
-        ROLLED for (x = row.inside; x + LANES <= row.outside; x += LANES, from += LANES) {
-            vector_store(to + x, vector_load(from));
-            __asm__ volatile(""); /* keeps the loop from becoming a call, which costs more than a short row */
+/* Whole vectors pass the end, onto what is staged next. */
+static inline void fill_up(float *to, int64_t start, int64_t end, vector fill) {
+    ROLLED for (; start < end; start += LANES) vector_store(to + start, fill);
+}
+
+/* `count` lines of `width` entries, each but the last with the padding up to the next. The processor foresees no jump
+ * to the next channel, so its lines are asked for here, `ahead` entries on. */
+static inline void stage_lines(float *to, int64_t pitch, const float *from, int64_t stride, int64_t count,
+                               int64_t width, int64_t ahead, float fill) {
+    const int64_t whole = (width - 1) / LANES * LANES, left = width - whole;
+    const vector_mask kept = vector_keep_first(vector_fill(1), left, 0) != 0;
+    const vector padding = vector_fill(fill);
+    for (; count > 0; count--, to += pitch, from += stride) {
+        ROLLED for (int64_t x = 0; x < whole; x += LANES) {
+            __builtin_prefetch(from + x + ahead);
+            vector_store(to + x, vector_load(from + x));
         }
-        if (x < row.outside) {
-            int64_t left = row.outside - x;
-            vector_store(to + x, vector_keep_first(vector_load_first(from, left), left, fill[0]));
-            x += LANES;
-        }
+        __builtin_prefetch(from + whole + ahead);
+        vector_store(to + whole, vector_choose(kept, vector_load_first(from + whole, left), padding));
+        if (count > 1) fill_up(to, whole + LANES, pitch, padding);
     }
-    ROLLED for (; x < row.end; x += LANES) vector_store(to + x, fill);
 }
 
 static void stage(float *to, const planes *image, int64_t channels, const boxes *all, const box *b, float fill) {
     coverage c[BOX_AXES];
     for (int i = 0; i < BOX_AXES; i++) c[i] = coverage_of(&all->axes[i], b->start[i], b->extent[i]);
     const coverage lines = c[2], row = c[3];
-    const int64_t pitch = all->pitch[2], stride = image->strides[2];
+    const int64_t pitch = all->pitch[2], count = lines.outside - lines.inside, width = row.outside - row.inside;
+    const int64_t first = lines.inside * pitch + row.inside, end = (lines.end - 1) * pitch + row.end;
+    const int64_t ahead = channels > 1 ? image->channel_stride : image->strides[0];
     for (int64_t channel = 0; channel < channels; channel++) {
         for (int64_t n = 0; n < c[0].end; n++) {
             for (int64_t z = 0; z < c[1].end; z++) {
-                float *line = to + channel * all->plane + n * all->pitch[0] + z * all->pitch[1];
-                bool inside = is_inside(&c[1], z) && row.inside < row.outside;
+                float *sheet = to + channel * all->plane + n * all->pitch[0] + z * all->pitch[1];
+                bool has_entries = is_inside(&c[1], z) && count > 0 && width > 0;
+                fill_up(sheet, 0, has_entries ? first : end, vector_fill(fill));
+                if (!has_entries) continue;
                 int64_t from = channel * image->channel_stride + (c[0].first + n) * image->strides[0] +
-                               (c[1].first + z) * image->strides[1] + lines.first * stride + row.first + row.inside;
-                const float *data = image->data;
-                for (int64_t y = 0; y < lines.end; y++, line += pitch, from += stride)
-                    stage_row(line, inside && is_inside(&lines, y) ? data + from : NULL, row, vector_fill(fill));
+                               (c[1].first + z) * image->strides[1] + (lines.first + lines.inside) * image->strides[2] +
+                               row.first + row.inside;
+                stage_lines(sheet + first, pitch, image->data + from, image->strides[2], count, width, ahead, fill);
+                fill_up(sheet, first + (count - 1) * pitch + width, end, vector_fill(fill));
             }
         }
     }
@@ -117,7 +126,9 @@ static void scatter(const float *panel, float *data, int64_t feature_stride, int
             UNROLLED for (int j = 0; j < LANES; j++) square[j] = vector_load(panel + (run + j) * PANEL_WIDTH + first);
             vector_transpose(square);
             UNROLLED for (int f = 0; f < LANES; f++) {
-                if (first + f < features) vector_store(to + (first + f) * feature_stride, square[f]);
+                if (first + f >= features) continue;
+                __builtin_prefetch(to + (first + f) * feature_stride + 2 * LANES, 1);
+                vector_store(to + (first + f) * feature_stride, square[f]);
             }
         }
         i = run + LANES;

@@ -24,8 +24,8 @@ SPECIALIZED vector load_spaced(const float *from, int known, int64_t stride) {
 
 static inline void store_site(float *out, const site *at, int64_t stride, vector v) {
     float *to = out + at->target, lanes[LANES];
-    if (at->count == LANES && stride == 1) {
-        vector_store(to, v);
+    if (stride == 1) {
+        vector_store_first(to, v, at->count);
         return;
     }
     vector_store(lanes, v);
@@ -86,15 +86,11 @@ static void correlate(float *sums, const site_windows *w, const float *response)
 }
 
 static inline void store_indices(int64_t *to, int64_t count, vector_mask positions) {
-    int32_t lanes[LANES];
-    memcpy(lanes, &positions, sizeof lanes);
-    if (count == LANES) {
-#pragma omp simd
-        for (int i = 0; i < LANES; i++) to[i] = lanes[i];
-        return;
-    }
-    UNROLLED for (int i = 0; i < LANES; i++) {
-        if (i < count) to[i] = lanes[i];
+    typedef int64_t wide __attribute__((vector_size(VECTOR_BYTES)));
+    UNROLLED for (int first = 0; first < LANES; first += LANES / 2) {
+        wide half;
+        UNROLLED for (int i = 0; i < LANES / 2; i++) half[i] = positions[first + i];
+        if (first < count) vector_store_first((float *)(to + first), (vector)half, 2 * (count - first));
     }
 }
 
