@@ -1,5 +1,5 @@
 /* Each kernel at sizes below, at and above where it splits its work, against the CPU in f64; and its specialized form
- * against the general one, bit for bit. WICK_TEST_SPECIALIZED=N does the latter for every Nth case only. */
+ * against the general one, bit for bit. WICK_TEST_SPECIALIZED=P/N does the latter for case P of each N only. */
 #include "gpu/tested.h"
 #include "ops/op.h"
 
@@ -17,8 +17,11 @@ static struct {
 
 static bool specializes_this_case(void) {
     static long cases;
-    const char *every = getenv("WICK_TEST_SPECIALIZED");
-    return cases++ % larger(every ? strtol(every, NULL, 10) : 1, 1) == 0;
+    const char *share = getenv("WICK_TEST_SPECIALIZED");
+    char *slash;
+    long part = strtol(share ? share : "1/1", &slash, 10), parts = *slash == '/' ? strtol(slash + 1, NULL, 10) : 0;
+    if (part < 1 || part > parts) fail_msg("WICK_TEST_SPECIALIZED is %s, not such as 1/8", share);
+    return cases++ % larger(parts, 1) == part - 1;
 }
 
 /* The same values and strides, the gaps too. */
