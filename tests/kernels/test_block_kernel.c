@@ -96,9 +96,11 @@ TEST(every_dtype_and_tile) {
 }
 
 TEST(the_largest_products_do_not_saturate) {
-    for (size_t format = 0; format < COUNT_OF(formats); format++)
-        for (int64_t rows = 1; rows <= 2; rows++) check_exact(format, rows, 256, 32, 0xff);
-    for (int64_t rows = 1; rows <= 2; rows++) {
+    for (int64_t rows = 2; rows <= 4; rows += 2) { /* streamed, and in tiles */
+        for (size_t format = 0; format < COUNT_OF(formats); format++) {
+            check_exact(format, rows, 256, 32, 0xff);
+            check_exact(format, rows, 256, 32, 0);
+        }
         check_exact(0, rows, 32, 32, 0x80);
         check_exact(0, rows, 32, 32, 0x7f);
     }

@@ -41,14 +41,11 @@ matrix panel_block(const panel *p, const view *key_or_value, int64_t first) {
 }
 
 void panel_multiply(const panel *p, matrix out, matrix a, matrix b, bool add) {
-    int64_t size = sizeof(float), most = p->kernel->panel_columns;
-    for (int64_t column = 0; column < out.columns; column += most) {
-        float *target = (float *)out.data + column;
-        p->kernel->multiply(&(panel_product){a.rows, smaller(most, out.columns - column), a.columns, a.data,
-                                             (float *)b.data + column, add ? target : NULL, target, a.row_stride * size,
-                                             a.column_stride * size, b.row_stride * size, out.row_stride * size,
-                                             out.row_stride * size});
-    }
+    int64_t size = sizeof(float);
+    p->kernel->multiply(&(panel_product){a.rows, out.columns, a.columns, a.data, b.data, add ? out.data : NULL,
+                                         out.data, a.row_stride * size, a.column_stride * size, b.row_stride * size,
+                                         out.row_stride * size, out.row_stride * size,
+                                         p->kernel->panel_columns * size});
 }
 
 void panel_score(const panel *p, float *scores, int64_t first) {

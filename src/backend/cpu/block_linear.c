@@ -14,7 +14,7 @@ enum {
     GROUPS_ON_STACK = 256,
     GROUPS_PER_TASK = 1024, /* of rounding */
     MOST_ROWS = 192,        /* in a task: their groups stay in the second-level cache */
-    ROWS_STEP = 6,          /* whole tiles, on every instruction set */
+    ROWS_STEP = 12,         /* whole tiles, on every instruction set */
     LEAST_WORK = 32 << 10,  /* products in a task */
     MOST_WORK = 32 << 20,
     MOST_WEIGHTS = 2 << 20, /* in a task */

@@ -1,15 +1,18 @@
-/* Matrix products in general. For each stretch of the summed axis, a block packs one panel of `b` after another into
+/* Matrix products in general. For each stretch of the summed axis, a block packs one sheet of `b` after another into
  * its own scratch space, converting as it goes, and runs all its rows of `a` past it. So threads share nothing and
- * never wait for each other, and no operand is ever converted whole. */
+ * never wait for each other, and no operand is ever converted whole.
+ *
+ * A sheet is one of the kernel's panels, or several narrow ones: `a` comes from a far cache, once for each sheet. */
 #include "backend/cpu/matmul.h"
 #include "base/integers.h"
 #include <math.h>
 
 enum {
-    MOST_DEPTH_BYTES = 3072, /* of a column of a panel: the widest panel then fills 192 KB of the second-level cache */
+    SHEET_BYTES = 256,       /* of a row of a sheet */
+    MOST_DEPTH_BYTES = 3072, /* of a column of it: a sheet then fills 192 KB of the second-level cache */
     MOST_ROWS = 528,
     MOST_COLUMNS = 512,
-    COLUMN_MULTIPLE = 64,    /* of every kernel's panel */
+    COLUMN_MULTIPLE = 64,    /* of every kernel's sheet */
     SMALL_PRODUCT = 1 << 18, /* multiplications that are not worth sharing */
 };
 
@@ -48,25 +51,36 @@ static void set_a(panel_product *p, const product_kernel *kernel, const matrix *
     }
 }
 
-/* Points the product at one panel of `b`, which is packed into `space` unless it is compact already or used once. */
-static void set_b(panel_product *p, const product_kernel *kernel, const matrix *b, void *space) {
+static int64_t sheet_columns(const product_kernel *kernel) {
+    return dtype_size(kernel->sum) == 4 ? SHEET_BYTES / 4 : SHEET_BYTES / 8;
+}
+
+/* Points the product at one sheet of `b`, which is packed into `space` unless it is compact already or used once. */
+static void set_b(panel_product *p, const product_kernel *kernel, const matrix *b, char *space) {
     int64_t word = dtype_size(kernel->sum), padded = (b->columns + kernel->lanes - 1) & -(int64_t)kernel->lanes;
+    int64_t most = kernel->panel_columns;
     bool usable = b->dtype == kernel->sum && b->column_stride == 1 && b->columns == padded;
-    if (usable && (b->row_stride <= kernel->panel_columns || p->rows <= kernel->tile_rows)) {
+    if (usable && (b->row_stride <= most || p->rows <= kernel->tile_rows)) {
         p->b = b->data;
         p->b_stride = b->row_stride * word;
-    } else {
-        kernel->pack(space, padded, b);
-        p->b = space;
-        p->b_stride = padded * word;
+        p->b_panel_stride = most * word;
+        return;
+    }
+    int64_t stride = smaller(padded, most);
+    p->b = space;
+    p->b_stride = stride * word;
+    p->b_panel_stride = p->steps * p->b_stride;
+    for (int64_t column = 0; column < b->columns; column += most, space += p->b_panel_stride) {
+        matrix panel = matrix_columns(*b, column, smaller(most, b->columns - column));
+        kernel->pack(space, stride, &panel);
     }
 }
 
-/* Where the first panel of the first stretch of `b` lies; nowhere, if it has no columns or no contiguous axis. */
-static memory_runs first_panel(const product_method *self, const matrix *b) {
+/* Where the first sheet of the first stretch of `b` lies; nowhere, if it has no columns or no contiguous axis. */
+static memory_runs first_sheet(const product_method *self, const matrix *b) {
     if (b->columns == 0) return (memory_runs){0};
     int64_t size = dtype_size(b->dtype), depth = smaller(self->depth, b->rows);
-    int64_t columns = smaller(self->kernel->panel_columns, b->columns);
+    int64_t columns = smaller(sheet_columns(self->kernel), b->columns);
     if (b->row_stride == 1) return (memory_runs){b->data, columns, depth * size, b->column_stride * size};
     if (b->column_stride == 1) return (memory_runs){b->data, depth, columns * size, b->row_stride * size};
     return (memory_runs){0};
@@ -83,13 +97,13 @@ static void multiply_stretch(const product_method *self, const matrix *sums, con
     p.addend_stride = addend->row_stride * word;
     p.out_stride = sums->row_stride * word;
     set_a(&p, kernel, a, self->a_offset ? scratch + self->a_offset : NULL);
-    for (int64_t column = 0; column < b->columns; column += kernel->panel_columns) {
-        p.columns = smaller(kernel->panel_columns, b->columns - column);
+    for (int64_t column = 0; column < b->columns; column += sheet_columns(kernel)) {
+        p.columns = smaller(sheet_columns(kernel), b->columns - column);
         int64_t next = column + p.columns;
-        matrix panel = matrix_columns(*b, column, p.columns);
+        matrix sheet = matrix_columns(*b, column, p.columns);
         matrix rest = next < b->columns ? matrix_columns(*b, next, b->columns - next) : *upcoming;
-        set_b(&p, kernel, &panel, scratch);
-        p.prefetch = first_panel(self, &rest);
+        set_b(&p, kernel, &sheet, scratch);
+        p.prefetch = first_sheet(self, &rest);
         p.out = (char *)sums->data + column * word;
         p.addend = addend->data ? (char *)addend->data + column * word : NULL;
         kernel->multiply(&p);
@@ -108,7 +122,7 @@ static matrix usable_bias(const matrix *bias, const matrix *sums, void *row_spac
     return row;
 }
 
-/* The scratch space holds a panel of b; then a's copy, if one is needed; then a row of the bias; and then the sums,
+/* The scratch space holds a sheet of b; then a's copy, if one is needed; then a row of the bias; and then the sums,
  * unless `out` can hold them. */
 static void compute_block(const product_method *self, const product *block, void *scratch) {
     wk_dtype dtype = self->kernel->sum;
@@ -182,7 +196,7 @@ product_method packed_method(const product *whole, int64_t batch, int threads) {
     int64_t word = dtype_size(kernel->sum), steps = m.depth / kernel->depth_per_step;
     int64_t vectors = divide_up(smaller(m.columns, whole->out.columns), kernel->lanes);
     m.cost = 100 + (m.rows + 4) * vectors * (whole->b.rows + 4) / 2;
-    m.sums_offset = (size_t)(steps * kernel->panel_columns * word);
+    m.sums_offset = (size_t)(steps * SHEET_BYTES);
     if (copies_a) {
         m.a_offset = m.sums_offset;
         m.sums_offset += (size_t)(spread_stride(m.rows, word) * spread_stride(steps, word) * word);

@@ -9,7 +9,7 @@ typedef struct {
     int64_t count, bytes, pitch;
 } memory_runs;
 
-/* out (rows, columns) = a (rows, steps) @ b (steps, columns) + addend, for at most one panel of columns. The elements
+/* out (rows, columns) = a (rows, steps) @ b (steps, columns) + addend, where `b` is one or more panels. The elements
  * of `a` and `b` are words, and all strides are in bytes. The rows of `b` can be read up to a whole number of vectors.
  * `addend` may be NULL, or `out` itself. */
 typedef struct {
@@ -17,6 +17,7 @@ typedef struct {
     const void *a, *b, *addend;
     void *out;
     int64_t a_row_stride, a_step_stride, b_stride, addend_stride, out_stride;
+    int64_t b_panel_stride;
     memory_runs prefetch; /* brought into the cache meanwhile */
 } panel_product;
 

@@ -13,7 +13,9 @@
 
 enum {
     TILE_VECTORS = LANES == 4 && VECTOR_REGISTERS == 32 ? 4 : 2,
-    TILE_ROWS = LANES == 16 ? 6 : 3,
+    TILE_ROWS = LANES == 16  ? 6
+                : LANES == 8 ? 4
+                             : 3,
     STREAM_VECTORS = LANES == 4 && VECTOR_REGISTERS == 16 ? 2 : PANEL_ROWS / LANES,
     MOST_SUMS = 12,
     GROUPS_AHEAD = 32, /* of the inputs, as they are rounded */
@@ -29,11 +31,23 @@ static inline integers times_whole(int factor, vector whole) {
     return (integers)((uint32_t)factor * ((vector_bits)(whole + ROUNDER) - bits_of_f32(ROUNDER)));
 }
 
-static vector sum_of_each(vector each[LANES]) {
+/* For LANES groups: the sums of the inputs in the two low bytes of a word, and in the two high ones. */
+typedef struct {
+    vector low, high;
+} input_sums;
+
+static input_sums sums_of_each(vector each[LANES]) {
     vector_transpose(each);
-    vector sum = each[0];
-    UNROLLED for (int i = 1; i < LANES; i++) sum += each[i];
-    return sum;
+    input_sums sums = {each[0] + each[1], each[2] + each[3]};
+    UNROLLED for (int i = 4; i < LANES; i += 4) {
+        sums.low += each[i] + each[i + 1];
+        sums.high += each[i + 2] + each[i + 3];
+    }
+    return sums;
+}
+
+static inline integers start_for(int bias, vector low, vector high) {
+    return dot_start(times_whole(-bias, low), times_whole(-bias, high));
 }
 
 /* A group that holds a NaN or an infinity gets that as its scale. One too small for 127 / largest becomes zeros. */
@@ -55,10 +69,11 @@ static void round_inputs(rounded_group *to, const float *from, int64_t groups, w
             wholes[g] = halves[0] + halves[1];
             seconds[g] = halves[1];
         }
-        vector total = sum_of_each(wholes), second = scales_halves(weights) ? sum_of_each(seconds) : vector_fill(0);
-        integers starts[] = {times_whole(-code_bias(weights), total - second),
-                             times_whole(-code_bias(weights), second)};
-        vector scale = largest / 127, sum = scale * total;
+        input_sums all = sums_of_each(wholes), second = {0};
+        if (scales_halves(weights)) second = sums_of_each(seconds);
+        integers starts[] = {start_for(code_bias(weights), all.low - second.low, all.high - second.high),
+                             start_for(code_bias(weights), second.low, second.high)};
+        vector scale = largest / 127, sum = scale * (all.low + all.high);
         ROLLED for (int64_t g = 0; g < count; g++) {
             to[g].starts[0] = starts[0][g];
             to[g].starts[1] = starts[1][g];
@@ -81,8 +96,7 @@ DOT_TARGET SPECIALIZED void add_steps(vector sums[MOST_SUMS], tile_kind kind, st
                                       int64_t in_stride, int half) {
     const int rows = kind.rows, vectors = kind.vectors, steps = kind.halves ? GROUP_STEPS / 2 : GROUP_STEPS;
     integers dots[MOST_SUMS];
-    UNROLLED for (int i = 0; i < rows * vectors; i++) dots[i] =
-        dot_begin(in[i / vectors * in_stride].starts[half], kind.bits);
+    UNROLLED for (int i = 0; i < rows * vectors; i++) dots[i] = integers_fill(in[i / vectors * in_stride].starts[half]);
     UNROLLED for (int step = half * steps; step < (half + 1) * steps; step++) {
         vector_bits codes[MOST_SUMS];
         UNROLLED for (int v = 0; v < vectors; v++) {
@@ -95,7 +109,7 @@ DOT_TARGET SPECIALIZED void add_steps(vector sums[MOST_SUMS], tile_kind kind, st
     UNROLLED for (int i = 0; i < rows * vectors; i++) {
         const rounded_group *own = &in[i / vectors * in_stride];
         vector scale = scale_of(kind.layout, (strip){at.block, at.lane + i % vectors * LANES, at.group}, half);
-        sums[i] = vector_fma(floats_of(dot_end(dots[i], own->starts[half], kind.bits)), scale * own->scale, sums[i]);
+        sums[i] = vector_fma(floats_of(dot_end(dots[i], kind.bits)), scale * own->scale, sums[i]);
     }
 }
 
@@ -226,8 +240,7 @@ DOT_TARGET static void multiply_rows(const block_product *p) {
         }
         if (scales_halves(p->dtype)) multiply_tiles(p, t, 6, true);
         else if (!DOT_DEPENDS_ON_BITS || code_bits(p->dtype) == 8) multiply_tiles(p, t, 8, false);
-        else if (code_bits(p->dtype) == 5) multiply_tiles(p, t, 5, false);
-        else multiply_tiles(p, t, 4, false);
+        else multiply_tiles(p, t, 5, false); /* or 4 bits, which go the same way */
     }
 }
 

@@ -1,10 +1,11 @@
 /* Dot products of bytes, for each instruction set. A lane holds four codes of one row of weights, and all lanes are
  * multiplied by the same word of four signed inputs, none of which is -128.
  *
- *   sums = dot_begin(start, bits);  sums = dot_add(sums, codes, word, bits), up to 8 times;  dot_end(sums, start, bits)
+ *   sums = integers_fill(start);  sums = dot_add(sums, codes, word, bits), up to 8 times;  dot_end(sums, bits)
  *
- * gives `start` plus the products, exactly. Codes of fewer than 8 `bits` are not negative. Those of 8 are signed, plus
- * BYTE_BIAS. Every function that uses these is marked DOT_TARGET. */
+ * gives the products with the codes less their bias, exactly, where `start` comes from dot_start. Codes of fewer than 8
+ * `bits` are not negative, and 6 bits take 4 steps at most. Those of 8 are signed, plus BYTE_BIAS. Every function that
+ * uses these is marked DOT_TARGET. */
 #pragma once
 #include "vector.h"
 
@@ -27,21 +28,21 @@ DOT_TARGET SPECIALIZED integers dot_add(integers sums, vector_bits codes, int32_
 SPECIALIZED integers add_pairs(__m256i pairs) { return (integers)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)); }
 
 /* The instruction adds two products in 16 bits, and saturates. Signed codes stay clear of that by handing their signs
- * to the inputs; codes of 4 bits, even over 8 steps. */
+ * to the inputs. Narrow ones are even summed in 16 bits: that may wrap on the way, but with the bias undone each half
+ * of a lane ends within 16 * 16 * 127, or 8 * 32 * 127. */
 SPECIALIZED integers dot_add(integers sums, vector_bits codes, int32_t word, int bits) {
     __m256i weights = (__m256i)codes, inputs = _mm256_set1_epi32(word);
-    if (bits == 4) sums = (integers)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16(weights, inputs));
-    else if (bits < 8) sums += add_pairs(_mm256_maddubs_epi16(weights, inputs));
+    if (bits < 8) sums = (integers)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16(weights, inputs));
     else sums += add_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(inputs, weights)));
     __asm__ volatile("" : "+x"(sums)); /* or else GCC does all the products first, and has no registers for them */
     return sums;
 }
 
-SPECIALIZED integers dot_begin(int32_t start, int bits) { return integers_fill(bits == 4 ? 0 : start); }
-
-SPECIALIZED integers dot_end(integers sums, int32_t start, int bits) {
-    return bits == 4 ? add_pairs((__m256i)sums) + start : sums;
+static inline integers dot_start(integers low, integers high) {
+    return (integers)(((vector_bits)low & 0xffff) | (vector_bits)high << 16);
 }
+
+SPECIALIZED integers dot_end(integers sums, int bits) { return bits < 8 ? add_pairs((__m256i)sums) : sums; }
 
 #elif defined(WICK_NEON) && defined(WITH_NEON_DOT)
 
@@ -89,13 +90,10 @@ SPECIALIZED integers dot_add(integers sums, vector_bits codes, int32_t word, int
 #ifndef DOT_DEPENDS_ON_BITS
 #define DOT_DEPENDS_ON_BITS 0
 
-SPECIALIZED integers dot_begin(int32_t start, int bits) {
-    (void)bits;
-    return integers_fill(start);
-}
+/* From what undoes the bias for the two low bytes of all the words, and for the two high ones. */
+static inline integers dot_start(integers low, integers high) { return low + high; }
 
-SPECIALIZED integers dot_end(integers sums, int32_t start, int bits) {
-    (void)start;
+SPECIALIZED integers dot_end(integers sums, int bits) {
     (void)bits;
     return sums;
 }

@@ -29,8 +29,9 @@ SPECIALIZED int code_bits(wk_dtype dtype) {
                                                                       : 4;
 }
 
+/* Q5_1 and Q5_K have none of their own. They get one, which their offsets make up for, to keep their sums small. */
 SPECIALIZED int code_bias(wk_dtype dtype) {
-    return dtype == WK_Q8_0 ? BYTE_BIAS : has_offsets(dtype) ? 0 : 1 << (code_bits(dtype) - 1);
+    return dtype == WK_Q8_0 ? BYTE_BIAS : dtype == WK_Q4_1 || dtype == WK_Q4_K ? 0 : 1 << (code_bits(dtype) - 1);
 }
 
 SPECIALIZED vector_bits word_at(strip s, int64_t byte) {
@@ -96,5 +97,6 @@ SPECIALIZED vector scale_of(wk_dtype dtype, strip s, int half) {
 
 SPECIALIZED vector offset_of(wk_dtype dtype, strip s) {
     if (dtype == EXPANDED) return (vector)word_at(s, GROUP_LENGTH + 4);
-    return dtype == WK_Q4_K || dtype == WK_Q5_K ? -half_at(s, 2) * six_bit_factor(s, 1) : half_at(s, 2);
+    vector own = dtype == WK_Q4_K || dtype == WK_Q5_K ? -half_at(s, 2) * six_bit_factor(s, 1) : half_at(s, 2);
+    return code_bias(dtype) ? own + scale_of(dtype, s, 0) * (float)code_bias(dtype) : own;
 }

@@ -53,5 +53,5 @@ static void pack(void *to, int64_t stride, const matrix *from) {
 }
 
 const product_kernel product_bf16_avx512 = {WK_BF16,       WK_F32,    2,    WORD_LANES,
-                                            PANEL_COLUMNS, TILE_ROWS, pack, multiply_panel};
+                                            PANEL_COLUMNS, TILE_ROWS, pack, multiply_panels};
 #endif

@@ -36,4 +36,4 @@ static void pack(void *to, int64_t stride, const matrix *from) {
 }
 
 const product_kernel ISA_NAME(product_f32) = {WK_F32,        WK_F32,    1,    WORD_LANES,
-                                              PANEL_COLUMNS, TILE_ROWS, pack, multiply_panel};
+                                              PANEL_COLUMNS, TILE_ROWS, pack, multiply_panels};

@@ -12,4 +12,4 @@ static inline words multiply_add(word a, words b, words sums) { return sums + a 
 static void pack(void *to, int64_t stride, const matrix *from) { pack_by_converting(to, stride, from, WK_U64); }
 
 const product_kernel ISA_NAME(product_integer) = {WK_U64,        WK_U64,    1,    WORD_LANES,
-                                                  PANEL_COLUMNS, TILE_ROWS, pack, multiply_panel};
+                                                  PANEL_COLUMNS, TILE_ROWS, pack, multiply_panels};

@@ -11,7 +11,7 @@ static inline void pack_by_converting(void *to, int64_t stride, const matrix *fr
     matrix_convert(&padded, from);
 }
 
-/* Hides where a pointer came from. Otherwise the compiler keeps one for each row of a square, and spills them all. */
+/* Hides where a pointer came from. Otherwise the compiler keeps one for each row, and spills them all. */
 static inline void *opaque(const void *pointer) {
     __asm__("" : "+r"(pointer));
     return (void *)pointer;

@@ -7,7 +7,9 @@
 
 enum {
     MOST_ROWS = VECTOR_REGISTERS == 32 ? 4 : 2, /* that are served by one pass over a part of b */
+    DOT_ROWS = 4,
     DOT_STREAMS = 4,
+    MOST_SUMS = DOT_ROWS * DOT_STREAMS,
     BYTES_AHEAD = 2048,
     SWEEP_VECTORS = 4,
     SWEEP_DEPTH = 16,
@@ -15,53 +17,74 @@ enum {
 
 /* ---- Where b's columns are contiguous, as in a weight (out, in): dot products. ---- */
 
-SPECIALIZED void dot_step(vector sums[MOST_ROWS][DOT_STREAMS], const float *a, int64_t a_stride,
-                          const char *const *columns, int64_t at, int64_t count, int rows, wk_dtype dtype) {
-    vector factors[MOST_ROWS];
-    UNROLLED for (int i = 0; i < rows; i++) factors[i] = vector_load_first(a + i * a_stride + at, count);
-    UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
-        vector weights = vector_widen_first(columns[s] + at * widened_size(dtype), dtype, count);
-        UNROLLED for (int i = 0; i < rows; i++) sums[i][s] = vector_fma(factors[i], weights, sums[i][s]);
+SPECIALIZED vector load_weights(const void *from, wk_dtype dtype, int64_t count) {
+#if VECTOR_BYTES == 32
+    /* The load fills both halves for free, and then one shuffle does what widening and shifting would. */
+    const vector_bits places = (vector_bits){0, 1, 2, 3, 4, 5, 6, 7} * 0x02020000 + 0x01008080;
+    if (dtype == WK_BF16 && count >= LANES)
+        return (vector)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128(from)), (__m256i)places);
+#endif
+    return vector_widen_first(from, dtype, count);
+}
+
+/* All are constants. */
+typedef struct {
+    int rows, streams;
+    wk_dtype dtype;
+} dot_tile;
+
+/* Registers hold the shorter side of the tile, and the longer passes through. */
+SPECIALIZED void dot_step(vector sums[MOST_SUMS], const float *a, int64_t a_stride, const char *const *columns,
+                          int64_t at, int64_t count, dot_tile t) {
+    vector factors[DOT_ROWS], weights[DOT_STREAMS];
+    UNROLLED for (int k = 0; k < t.rows * t.streams; k++) {
+        int i = t.rows > t.streams ? k / t.streams : k % t.rows, s = t.rows > t.streams ? k % t.streams : k / t.rows;
+        if (s == 0) factors[i] = vector_load_first(a + i * a_stride + at, count);
+        if (i == 0) weights[s] = load_weights(columns[s] + at * widened_size(t.dtype), t.dtype, count);
+        sums[i * t.streams + s] = vector_fma(factors[i], weights[s], sums[i * t.streams + s]);
     }
 }
 
-/* Columns first, first + gap, first + 2 gap, ... of `rows` rows. */
+/* Columns first, first + gap, first + 2 gap, ... of the rows from `row` on. */
 SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b, int64_t row, int64_t first,
-                             int64_t gap, int rows, wk_dtype dtype) {
-    const int64_t size = widened_size(dtype), depth = b->rows;
+                             int64_t gap, dot_tile t) {
+    const int64_t size = widened_size(t.dtype), depth = b->rows;
     const float *factors = (const float *)a->data + row * a->row_stride;
     const char *columns[DOT_STREAMS];
-    vector sums[MOST_ROWS][DOT_STREAMS];
-    UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
+    vector sums[MOST_SUMS];
+    UNROLLED for (int k = 0; k < MOST_SUMS; k++) sums[k] = vector_fill(0);
+    UNROLLED for (int s = 0; s < t.streams; s++) {
         columns[s] = (const char *)b->data + smaller(first + s * gap, b->columns - 1) * b->column_stride * size;
-        UNROLLED for (int i = 0; i < rows; i++) sums[i][s] = vector_fill(0);
     }
     const int64_t stride = smaller(CACHE_LINE / size, 2 * LANES); /* between prefetches */
     int64_t at = 0;
-    for (; at + stride <= depth; at += stride) {
-        UNROLLED for (int s = 0; s < DOT_STREAMS; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
-        UNROLLED for (int v = 0; v < stride; v += LANES) {
-            dot_step(sums, factors, a->row_stride, columns, at + v, LANES, rows, dtype);
-        }
+    ROLLED for (; at + stride <= depth; at += stride) {
+        UNROLLED for (int s = 0; s < t.streams; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
+        UNROLLED for (int v = 0; v < stride; v += LANES)
+            dot_step(sums, factors, a->row_stride, columns, at + v, LANES, t);
     }
-    ROLLED for (; at < depth; at += LANES) dot_step(sums, factors, a->row_stride, columns, at, depth - at, rows, dtype);
-    UNROLLED for (int i = 0; i < rows; i++) {
-        float *target = (float *)out->data + (row + i) * out->row_stride;
-        four_floats totals = vector_sum_each(sums[i][0], sums[i][1], sums[i][2], sums[i][3]);
-        UNROLLED for (int s = 0; s < DOT_STREAMS; s++) {
-            if (first + s * gap < b->columns) target[first + s * gap] += totals[s];
+    ROLLED for (; at < depth; at += LANES) dot_step(sums, factors, a->row_stride, columns, at, depth - at, t);
+    UNROLLED for (int k = 0; k < t.rows * t.streams; k += 4) {
+        four_floats totals = vector_sum_each(sums[k], sums[k + 1], sums[k + 2], sums[k + 3]);
+        UNROLLED for (int j = 0; j < 4; j++) {
+            int64_t i = (k + j) / t.streams, column = first + (k + j) % t.streams * gap;
+            if (i < t.rows && column < b->columns)
+                ((float *)out->data)[(row + i) * out->row_stride + column] += totals[j];
         }
     }
 }
 
+/* With 16 registers, DOT_ROWS rows take half of the streams at a time, so a weight is still widened once for all. */
 SPECIALIZED void dot_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
-    int64_t gap = divide_up(b.columns, DOT_STREAMS);
+    const dot_tile tall = {DOT_ROWS, MOST_ROWS * DOT_STREAMS / DOT_ROWS, dtype};
+    int64_t gap = divide_up(b.columns, DOT_STREAMS), tall_rows = a.rows / DOT_ROWS * DOT_ROWS;
     for (int64_t first = 0; first < gap; first++) {
-        int64_t row = 0;
-        for (; row + MOST_ROWS <= a.rows; row += MOST_ROWS)
-            dot_columns(&out, &a, &b, row, first, gap, MOST_ROWS, dtype);
-        if (MOST_ROWS > 2 && (a.rows & 2)) dot_columns(&out, &a, &b, row, first, gap, 2, dtype);
-        if (a.rows & 1) dot_columns(&out, &a, &b, a.rows - 1, first, gap, 1, dtype);
+        ROLLED for (int64_t row = 0; row < tall_rows; row += DOT_ROWS) {
+            ROLLED for (int s = 0; s < DOT_STREAMS; s += tall.streams)
+                dot_columns(&out, &a, &b, row, first + s * gap, gap, tall);
+        }
+        if (a.rows & 2) dot_columns(&out, &a, &b, tall_rows, first, gap, (dot_tile){2, DOT_STREAMS, dtype});
+        if (a.rows & 1) dot_columns(&out, &a, &b, a.rows - 1, first, gap, (dot_tile){1, DOT_STREAMS, dtype});
     }
 }
 
