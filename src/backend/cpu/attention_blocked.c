@@ -3,7 +3,10 @@
 #include "backend/cpu/attention_panel.h"
 #include "base/parallel.h"
 
-enum { PRODUCTS_PER_TASK = 1 << 17 };
+enum {
+    PRODUCTS_PER_TASK = 1 << 17,
+    CONVERTING_ROWS = 32, /* at least, in a panel that must convert each key and value for itself */
+};
 
 typedef struct {
     const attention_shape *shape;
@@ -45,6 +48,7 @@ static void attend_panels(void *context, int64_t task, void *scratch) {
 
 status attend_blocked(const attention_shape *shape) {
     int64_t rows = ISA_PICK(product_f32)->panel_columns;
+    if (shape->job->key->dtype != WK_F32) rows = larger(rows, CONVERTING_ROWS);
     blocked_plan plan = {shape, rows, divide_up(shape->rows, rows)};
     plan.panels_per_task = divide_up(PRODUCTS_PER_TASK, rows * shape->keys * (shape->width + shape->value_width));
     int64_t tasks = divide_up(shape->groups * plan.panels, plan.panels_per_task);

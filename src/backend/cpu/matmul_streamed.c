@@ -8,7 +8,7 @@ enum {
     FEWEST_BYTES = 32 * 1024, /* of b in a block */
     MOST_BYTES = 1024 * 1024, /* the same, where b's columns are contiguous */
     SHORTEST_RUN = 256,       /* bytes of each row of b in a block, where its rows are contiguous */
-    LONGEST_RUN = 2048,
+    LONGEST_RUN = 8192,
 };
 
 /* sums += a @ b for the stretch of the summed axis that starts at `first`. `space` has room for that part of `a`. */
@@ -44,7 +44,8 @@ static void compute_block(const product_method *self, const product *block, void
 
 /* Every block starts its streams cold, so there are few, and as many for each thread. */
 static int64_t block_columns(const matrix *b, int64_t batch, int threads) {
-    int64_t size = dtype_size(b->dtype), fewest = FEWEST_BYTES / (b->rows * size), most = LONGEST_RUN / size;
+    int64_t size = dtype_size(b->dtype), fewest = FEWEST_BYTES / (b->rows * size),
+            most = smaller(MOST_COLUMNS, LONGEST_RUN / size);
     if (b->row_stride == 1) most = smaller(MOST_COLUMNS, divide_up(MOST_BYTES, b->rows * size));
     else fewest = larger(fewest, SHORTEST_RUN / size);
     int64_t blocks = round_up(divide_up(b->columns, most), divide_up(threads, batch));

@@ -12,7 +12,7 @@ enum {
     MOST_SUMS = DOT_ROWS * DOT_STREAMS,
     BYTES_AHEAD = 2048,
     SWEEP_VECTORS = 4,
-    SWEEP_DEPTH = 16,
+    SWEEP_BYTES_AHEAD = 512,
 };
 
 /* ---- Where b's columns are contiguous, as in a weight (out, in): dot products. ---- */
@@ -58,6 +58,12 @@ SPECIALIZED void dot_columns(const matrix *out, const matrix *a, const matrix *b
     }
     const int64_t stride = smaller(CACHE_LINE / size, 2 * LANES); /* between prefetches */
     int64_t at = 0;
+    if (t.rows > MOST_ROWS) { /* GCC keeps the sums in place only if it unrolls this by itself */
+        _Pragma("GCC unroll 4") for (; at + LANES <= depth; at += LANES) {
+            UNROLLED for (int s = 0; s < t.streams; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
+            dot_step(sums, factors, a->row_stride, columns, at, LANES, t);
+        }
+    }
     ROLLED for (; at + stride <= depth; at += stride) {
         UNROLLED for (int s = 0; s < t.streams; s++) __builtin_prefetch(columns[s] + at * size + BYTES_AHEAD);
         UNROLLED for (int v = 0; v < stride; v += LANES)
@@ -95,12 +101,14 @@ SPECIALIZED void sweep_columns(const matrix *out, const matrix *a, const matrix 
                                int64_t count, int vectors, int rows, wk_dtype dtype) {
     const int64_t size = widened_size(dtype), pitch = band->row_stride * size;
     const float *factors = (const float *)a->data + row * a->row_stride;
+    const int64_t run = band->columns * size, lead = smaller(run, SWEEP_BYTES_AHEAD);
+    const int64_t ahead = column * size + lead < run ? lead : lead - run + band->rows * pitch; /* in the next band */
     vector sums[MOST_ROWS][SWEEP_VECTORS];
     UNROLLED for (int i = 0; i < rows; i++) { UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = vector_fill(0); }
     ROLLED for (int64_t step = 0; step < band->rows; step++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
             const char *source = (const char *)band->data + step * pitch + (column + v * LANES) * size;
-            if (v * LANES * size % CACHE_LINE == 0) __builtin_prefetch(source + SWEEP_DEPTH * pitch, 0, 2);
+            if (v * LANES * size % CACHE_LINE == 0) __builtin_prefetch(source + ahead, 0, 2);
             vector weights = vector_widen_first(source, dtype, count);
             UNROLLED for (int i = 0; i < rows; i++) {
                 sums[i][v] = vector_fma(vector_fill(factors[i * a->row_stride + step]), weights, sums[i][v]);
@@ -125,8 +133,10 @@ SPECIALIZED void sweep_band(const matrix *out, const matrix *a, const matrix *ba
 }
 
 SPECIALIZED void sweep_all(matrix out, matrix a, matrix b, wk_dtype dtype) {
-    for (int64_t first = 0; first < b.rows; first += SWEEP_DEPTH) {
-        int64_t depth = smaller(SWEEP_DEPTH, b.rows - first);
+    /* Far rows may lie a power of two apart, and then they all fall into one set of the cache. */
+    const int64_t most = b.row_stride * widened_size(dtype) <= SWEEP_BYTES_AHEAD ? 16 : 8;
+    for (int64_t first = 0; first < b.rows; first += most) {
+        int64_t depth = smaller(most, b.rows - first);
         matrix factors = matrix_columns(a, first, depth), band = matrix_rows(b, first, depth);
         int64_t row = 0;
         for (; row + MOST_ROWS <= a.rows; row += MOST_ROWS) sweep_band(&out, &factors, &band, row, MOST_ROWS, dtype);
