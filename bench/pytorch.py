@@ -14,6 +14,7 @@ import wick
 from .case import BEST_PEER, WICK, Case, Measure, Unfit, peer_notes, timer
 
 PYTORCH = "PyTorch"
+NATIVE_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
 
 Work = Callable[[Any, Any], Any]
 """Takes the module, wick or torch, and the list of operands. Gives a tensor or a sequence of tensors."""

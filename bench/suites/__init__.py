@@ -5,7 +5,7 @@ Importing a suite must be cheap, so a case makes its operands in `prepare`, whic
 
 import pkgutil
 
-FIRST = ("language_model", "quantized", "training", "products", "attention", "operations")
+FIRST = ("language_model", "quantized", "batches", "training", "products", "attention", "operations")
 
 
 def names() -> list[str]:

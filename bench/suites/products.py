@@ -7,11 +7,10 @@ import math
 import torch
 
 from ..case import Case
-from ..pytorch import Work, versus_pytorch
+from ..pytorch import NATIVE_BF16, Work, versus_pytorch
 
 Shape = tuple[int, ...]
 DTYPES = {"f32": torch.float32, "f64": torch.float64, "bf16": torch.bfloat16, "f16": torch.float16}
-NATIVE_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
 TARGETS = {"f32": 0.95, "f64": 0.95, "bf16": 1 if NATIVE_BF16 else 4, "f16": 10}
 FLOOR = 0.85
 
@@ -59,6 +58,7 @@ CASES = [
     product("f32", PLAIN, (64, 65, 33), (64, 33, 65), FLOOR),
     product("f32", PLAIN, (10_000, 4, 4), (10_000, 4, 4), FLOOR),
     # Decoding, alone and in batches, with a weight that no cache holds.
-    *(product("bf16", LINEAR, (rows, 576), (49_152, 576), 1) for rows in (1, 2, 4, 8, 16, 32)),
+    *(product("bf16", LINEAR, (rows, 576), (49_152, 576), 1) for rows in (1, 2, 3, 4, 8, 16, 32)),
     *(product("f32", PLAIN, (rows, 768), (768, 24_576), FLOOR) for rows in (1, 8, 32)),
+    *(product("f32", LINEAR, (rows, 1001), (1003, 1001), FLOOR) for rows in (2, 7, 19, 23)),
 ]
