@@ -3,17 +3,13 @@
 #include "io/gguf_folder.h"
 #include "base/memory.h"
 #include "io/config.h"
-#include "io/gguf_llama.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#define KEY(name) "llama." name
-
 enum { MOST_BLOCKS = 1 << 12, LARGEST_SIZE = 1 << 24 };
 
-static void refuse(const gguf_translation *self, const char *key, const char *reason, ...) PRINTF_LIKE(3, 4);
-static void refuse(const gguf_translation *self, const char *key, const char *reason, ...) {
+void translation_refuse(const gguf_translation *self, const char *key, const char *reason, ...) {
     char text[256];
     va_list arguments;
     va_start(arguments, reason);
@@ -22,15 +18,14 @@ static void refuse(const gguf_translation *self, const char *key, const char *re
     wk_config_refuse(self->settings, key, text);
 }
 
-/* With a `fallback` of 0 the key is required. */
 static int64_t size_of_key(const gguf_translation *self, const char *key, int64_t fallback, int64_t most) {
     int64_t size = fallback ? wk_config_int_or(self->settings, key, fallback) : wk_config_int(self->settings, key);
     if (size >= 1 && size <= most) return size;
-    refuse(self, key, "it must be from 1 to %" PRId64, most);
+    translation_refuse(self, key, "it must be from 1 to %" PRId64, most);
     return 1;
 }
 
-static int64_t put_size(const gguf_translation *self, const char *setting, const char *key, int64_t fallback,
+int64_t translate_size(const gguf_translation *self, const char *setting, const char *key, int64_t fallback,
                         int64_t most) {
     int64_t size = size_of_key(self, key, fallback, most);
     buffer_format(self->out, ",\"%s\":%" PRId64, setting, size);
@@ -39,69 +34,56 @@ static int64_t put_size(const gguf_translation *self, const char *setting, const
 
 static void require(const gguf_translation *self, const char *key, int64_t value, const char *why) {
     if (wk_config_int_or(self->settings, key, value) != value)
-        refuse(self, key, "it must be %" PRId64 ", %s", value, why);
+        translation_refuse(self, key, "it must be %" PRId64 ", %s", value, why);
 }
 
 /* ---- config.json ---- */
 
-static void put_attention(const gguf_translation *self, int64_t hidden) {
-    int64_t heads = put_size(self, "num_attention_heads", KEY("attention.head_count"), 0, LARGEST_SIZE);
-    if (heads % put_size(self, "num_key_value_heads", KEY("attention.head_count_kv"), heads, LARGEST_SIZE))
-        refuse(self, KEY("attention.head_count_kv"), "it must divide the number of heads, which is %" PRId64, heads);
-    bool has_width = wk_config_has(self->settings, KEY("attention.key_length"));
+/* Returns the width of a head. */
+static int64_t put_attention(const gguf_translation *self, int64_t hidden) {
+    int64_t heads = translate_size(self, "num_attention_heads", FAMILY_KEY("attention.head_count"), 0, LARGEST_SIZE);
+    if (heads % translate_size(self, "num_key_value_heads", FAMILY_KEY("attention.head_count_kv"), heads, LARGEST_SIZE))
+        translation_refuse(self, FAMILY_KEY("attention.head_count_kv"), "it must divide the number of heads, which is %" PRId64, heads);
+    bool has_width = wk_config_has(self->settings, FAMILY_KEY("attention.key_length"));
     if (!has_width && hidden % heads)
-        refuse(self, KEY("attention.head_count"), "it must divide " KEY("embedding_length") ", which is %" PRId64,
+        translation_refuse(self, FAMILY_KEY("attention.head_count"), "it must divide %s, which is %" PRId64, FAMILY_KEY("embedding_length"),
                hidden);
-    int64_t width = put_size(self, "head_dim", KEY("attention.key_length"), hidden / heads, LARGEST_SIZE);
+    int64_t width = translate_size(self, "head_dim", FAMILY_KEY("attention.key_length"), hidden / heads, LARGEST_SIZE);
     if (width % 2)
-        refuse(self, has_width ? KEY("attention.key_length") : KEY("attention.head_count"),
+        translation_refuse(self, has_width ? FAMILY_KEY("attention.key_length") : FAMILY_KEY("attention.head_count"),
                "the rotary embedding needs heads of an even width");
-    require(self, KEY("attention.value_length"), width, "the width of a head's keys");
-    require(self, KEY("rope.dimension_count"), width, "since a partial rotary embedding is not supported");
-    if (!wk_config_bool_or(self->settings, KEY("attention.causal"), true))
-        refuse(self, KEY("attention.causal"), "only true is supported");
-}
-
-static void put_rotation(const gguf_translation *self) {
-    static const char *const scalings[] = {"none", "linear"};
-    static const char *const factors[] = {KEY("rope.scaling.factor"), KEY("rope.scale_linear"),
-                                          KEY("rope.scaling.attn_factor")};
-    wk_config_choice(self->settings, KEY("rope.scaling.type"), scalings, COUNT_OF(scalings), "none");
-    for (size_t i = 0; i < COUNT_OF(factors); i++) {
-        double factor = wk_config_float_or(self->settings, factors[i], 1);
-        if (factor != 0 && factor != 1) refuse(self, factors[i], "a scaled rotary embedding is not supported");
-    }
-    double theta = wk_config_float_or(self->settings, KEY("rope.freq_base"), 10000);
-    if (!(theta >= 1 && theta <= 1e30)) refuse(self, KEY("rope.freq_base"), "it must be from 1 to 1e30");
-    buffer_format(self->out, ",\"rope_theta\":%.14e", theta);
+    require(self, FAMILY_KEY("attention.value_length"), width, "the width of a head's keys");
+    require(self, FAMILY_KEY("rope.dimension_count"), width, "since a partial rotary embedding is not supported");
+    if (!wk_config_bool_or(self->settings, FAMILY_KEY("attention.causal"), true))
+        translation_refuse(self, FAMILY_KEY("attention.causal"), "only true is supported");
+    return width;
 }
 
 /* The settings that only the list of tensors tells. A tensor that is left over would change the result in llama.cpp. */
 static void put_parts(const gguf_translation *self, int64_t layers) {
     bool tied = true, attention_bias = false, feed_forward_bias = false;
     for (const file_tensor *each = self->file->tensors; each < self->file->tensors + self->file->count; each++) {
-        int64_t layer = llama_layer_of(each->name);
-        if (layer >= layers) refuse(self, KEY("block_count"), "the file has the tensor %.100s", each->name);
+        int64_t layer = llama_layer_of(self->family, each->name);
+        if (layer >= layers) translation_refuse(self, FAMILY_KEY("block_count"), "the file has the tensor %.100s", each->name);
         if (layer < 0)
-            refuse(self, "general.architecture", "the file has the tensor %.100s, %s", each->name,
-                   strncmp(each->name, "rope_", 5) == 0 ? "and a scaled rotary embedding is not supported"
-                                                        : "for which wick's Llama has no use");
+            translation_refuse(self, "general.architecture", "the file has the tensor %.100s, for which that has no use", each->name);
         if (each->dtype && !dtype_is_float(dtype_decoded(each->dtype)))
-            refuse(self, "general.architecture", "its tensor %.100s holds integers", each->name);
+            translation_refuse(self, "general.architecture", "its tensor %.100s holds integers", each->name);
         tied &= strcmp(each->name, LLAMA_HEAD) != 0;
         if (path_ends_with(each->name, ".bias"))
             *(strstr(each->name, ".attn_") ? &attention_bias : &feed_forward_bias) = true;
     }
-    buffer_format(self->out, ",\"tie_word_embeddings\":%s,\"attention_bias\":%s,\"mlp_bias\":%s",
-                  tied ? "true" : "false", attention_bias ? "true" : "false", feed_forward_bias ? "true" : "false");
+    buffer_format(self->out, ",\"tie_word_embeddings\":%s", tied ? "true" : "false");
+    if (self->family->parts & PART_OTHER_BIASES)
+    buffer_format(self->out, ",\"attention_bias\":%s,\"mlp_bias\":%s", attention_bias ? "true" : "false", feed_forward_bias ? "true" : "false");
 }
 
 static int64_t put_vocabulary(const gguf_translation *self) {
     gguf_items tokens = {0};
     gguf_items_of(gguf_find(self->file->gguf, GGUF_TOKENIZER("tokens")), &tokens);
-    int64_t size = put_size(self, "vocab_size", KEY("vocab_size"), (int64_t)tokens.count, LARGEST_SIZE);
+    int64_t size = translate_size(self, "vocab_size", FAMILY_KEY("vocab_size"), (int64_t)tokens.count, LARGEST_SIZE);
     if (tokens.count)
-        require(self, KEY("vocab_size"), (int64_t)tokens.count, "the length of " GGUF_TOKENIZER("tokens"));
+        require(self, FAMILY_KEY("vocab_size"), (int64_t)tokens.count, "the length of " GGUF_TOKENIZER("tokens"));
     return size;
 }
 
@@ -136,21 +118,22 @@ static void put_special_ids(const gguf_translation *self, int64_t vocabulary) {
 }
 
 static void translate_config(const gguf_translation *self) {
-    static const char *const architecture = "llama";
-    wk_config_choice(self->settings, "general.architecture", &architecture, 1, NULL);
+    const char *names[LLAMA_FAMILY_COUNT];
+    for (size_t i = 0; i < COUNT_OF(names); i++) names[i] = llama_families[i].name;
+    wk_config_choice(self->settings, "general.architecture", names, COUNT_OF(names), NULL);
     if (wk_config_int_or(self->settings, "split.count", 1) > 1)
-        refuse(self, "split.count", "a model in several files is not supported; merge them with llama-gguf-split");
-    require(self, KEY("expert_count"), 0, "since a mixture of experts is not supported");
-    buffer_append_text(self->out,
-                       "{\"architectures\":[\"LlamaForCausalLM\"],\"model_type\":\"llama\",\"hidden_act\":\"silu\"");
-    put_size(self, "max_position_embeddings", KEY("context_length"), 0, INT32_MAX);
-    put_size(self, "intermediate_size", KEY("feed_forward_length"), 0, LARGEST_SIZE);
-    put_attention(self, put_size(self, "hidden_size", KEY("embedding_length"), 0, LARGEST_SIZE));
-    put_rotation(self);
-    double eps = wk_config_float(self->settings, KEY("attention.layer_norm_rms_epsilon"));
-    if (!(eps >= 0 && eps <= 1)) refuse(self, KEY("attention.layer_norm_rms_epsilon"), "it must be from 0 to 1");
+        translation_refuse(self, "split.count", "a model in several files is not supported; merge them with llama-gguf-split");
+    require(self, FAMILY_KEY("expert_count"), 0, "since a mixture of experts is not supported");
+    buffer_format(self->out, "{\"architectures\":[\"%s\"],\"model_type\":\"%s\",\"hidden_act\":\"silu\"",
+                  self->family->model_class, self->family->name);
+    int64_t context = translate_size(self, "max_position_embeddings", FAMILY_KEY("context_length"), 0, INT32_MAX);
+    translate_size(self, "intermediate_size", FAMILY_KEY("feed_forward_length"), 0, LARGEST_SIZE);
+    int64_t hidden = translate_size(self, "hidden_size", FAMILY_KEY("embedding_length"), 0, LARGEST_SIZE);
+    translate_rotation(self, put_attention(self, hidden), context);
+    double eps = wk_config_float(self->settings, FAMILY_KEY("attention.layer_norm_rms_epsilon"));
+    if (!(eps >= 0 && eps <= 1)) translation_refuse(self, FAMILY_KEY("attention.layer_norm_rms_epsilon"), "it must be from 0 to 1");
     buffer_format(self->out, ",\"rms_norm_eps\":%.14e", eps);
-    put_parts(self, put_size(self, "num_hidden_layers", KEY("block_count"), 0, MOST_BLOCKS));
+    put_parts(self, translate_size(self, "num_hidden_layers", FAMILY_KEY("block_count"), 0, MOST_BLOCKS));
     put_special_ids(self, put_vocabulary(self));
     buffer_append_byte(self->out, '}');
 }
@@ -166,7 +149,7 @@ static void translate_generation_config(const gguf_translation *self) {
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         if (!wk_config_has(self->settings, keys[i][0])) continue;
         double value = wk_config_float(self->settings, keys[i][0]);
-        if (!(value >= 0 && value <= 1e6)) refuse(self, keys[i][0], "it must be from 0 to 1e6");
+        if (!(value >= 0 && value <= 1e6)) translation_refuse(self, keys[i][0], "it must be from 0 to 1e6");
         if (samples || i == COUNT_OF(keys) - 1) buffer_format(self->out, ",\"%s\":%.14e", keys[i][1], value);
     }
     int64_t top_k = wk_config_int_or(self->settings, "general.sampling.top_k", 0);
@@ -193,7 +176,8 @@ void *gguf_folder_file(const char *path, const char *name, buffer *text, const c
     void *failure = tensor_file_open(path, false, &file, op);
     if (failure) return failure;
     wk_scope scope = wk_scope_begin();
-    gguf_translation translation = {file, gguf_settings(file), text};
+    const llama_family *family = llama_family_of(file);
+    gguf_translation translation = {file, gguf_settings(file), text, family ? family : llama_families};
     if (!is_failure(translation.settings)) files[index].translate(&translation);
     failure = wk_config_check(translation.settings);
     object_release(file);

@@ -3,6 +3,7 @@
  * A function that returns `void *` gives NULL or a failure, which names the file's own keys. */
 #pragma once
 #include "io/gguf.h"
+#include "io/gguf_llama.h"
 
 /* Appends what the file `name`, such as "config.json", would hold; nothing if there would be no such file. */
 void *gguf_folder_file(const char *path, const char *name, buffer *text, const char *op);
@@ -51,8 +52,19 @@ typedef struct {
     const tensor_file *file;
     const wk_config *settings;
     buffer *out;
+    const llama_family *family; /* the first of them for a file of none, whose config.json is refused */
 } gguf_translation;
 
+/* A key of the family of `self`, valid to the end of the statement. */
+#define FAMILY_KEY(ending) llama_key(self->family, ending).text
+
+void translation_refuse(const gguf_translation *self, const char *key, const char *reason, ...) PRINTF_LIKE(3, 4);
+
+/* Appends the size under `key`, from 1 to `most`, as `setting`, and returns it. With a `fallback` of 0 it is required. */
+int64_t translate_size(const gguf_translation *self, const char *setting, const char *key, int64_t fallback,
+                       int64_t most);
+
+void translate_rotation(const gguf_translation *self, int64_t head_width, int64_t context);
 void translate_tokenizer(const gguf_translation *self);
 void translate_tokenizer_config(const gguf_translation *self);
 

@@ -8,13 +8,6 @@ typedef struct {
     int64_t vocabulary, context, layers;
 } model_sizes;
 
-/* What else GGUF's keys say about a Llama. */
-typedef struct {
-    int64_t hidden, inner, heads, key_heads, head_width;
-    double eps, theta;
-    bool is_silu;
-} llama_settings;
-
 /* One call of a model. */
 typedef struct {
     wk_cache *cache; /* or NULL */
@@ -39,12 +32,12 @@ typedef struct {
     void (*build)(void *self, wk_weights *weights, parts *held);
     /* From ids (batch, seq) to logits (batch, keep, vocabulary), by the linear layer "lm_head". It runs in a scope. */
     wk_tensor *(*forward)(const void *self, const wk_tensor *ids, const pass *call);
-    const char *body;                             /* transformers' prefix for all but the head */
-    llama_settings (*describe)(const void *self); /* NULL unless GGUF's layout of a Llama can hold it */
+    const char *body; /* transformers' prefix for all but the head */
     /* NULL for a language model. An encoder (encoder.h) has no `classes`, `forward` or `body`. */
     const struct encoder_methods *encoder;
 } architecture;
 
 extern const architecture bert_architecture, roberta_architecture, xlm_roberta_architecture, distilbert_architecture;
 extern const architecture resnet_architecture, vit_architecture;
-extern const architecture llama_architecture, gpt2_architecture;
+extern const architecture llama_architecture, mistral_architecture, qwen2_architecture, qwen3_architecture;
+extern const architecture gpt2_architecture;

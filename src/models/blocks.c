@@ -1,5 +1,6 @@
 /* The pieces that transformer models share. */
 #include "models/blocks.h"
+#include "base/integers.h"
 #include "io/gguf_llama.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,22 +15,15 @@ wk_weights *body_weights(wk_weights *weights, const char *prefix, const char *em
 }
 
 bool adopt_gguf_layout(wk_weights *weights, int64_t layers, int64_t head_width, parts *held) {
-    bool in_gguf;
-    parts_hold(held, llama_alias_weights(weights, layers, head_width, &in_gguf));
-    return in_gguf;
+    bool interleaved;
+    parts_hold(held, llama_alias_weights(weights, layers, head_width, &interleaved));
+    return interleaved;
 }
 
 wk_weights *block_weights(wk_weights *body, const char *list, int64_t index, parts *held) {
     char name[64];
     snprintf(name, sizeof name, "%s.%" PRId64, list, index);
     return parts_hold(held, wk_weights_sub(body, name));
-}
-
-wk_tensor *rotary_frequencies(const wk_weights *weights, int64_t width, double theta) {
-    /* The steps are transformers' own: a late position multiplies any difference in rounding by thousands. */
-    wk_dtype dtype = wk_promote_types(wk_weights_dtype(weights), WK_F32);
-    wk_tensor *even = wk_arange(NULL, wk_int(width), wk_int(2), dtype, wk_weights_device(weights));
-    return wk_reciprocal(wk_pow(wk_float(theta), wk_div(even, wk_int(width))));
 }
 
 wk_tensor *positions_of(const wk_tensor *ids, const pass *call) {
@@ -39,6 +33,30 @@ wk_tensor *positions_of(const wk_tensor *ids, const pass *call) {
 
 wk_tensor *split_heads(const wk_tensor *x, int64_t width) {
     return wk_transpose(wk_unflatten(x, 2, WK_DIMS(wk_size(x, 2) / width, width)), 1, 2);
+}
+
+/* The queries are the last of the keys' positions. They go in runs, each with only the keys that it can see, so that
+ * time and the masks' memory grow with the window and not with the sequence. */
+static wk_tensor *attend_in_window(const wk_tensor *query, const wk_tensor *key, const wk_tensor *value, int64_t window,
+                                   wk_attention_options options) {
+    enum { RUN = 256 };
+    int64_t queries = wk_size(query, 2), earlier = wk_size(key, 2) - queries;
+    wk_list *results = wk_list_of(NULL, 0);
+    for (int64_t first = 0; first < queries; first += RUN) {
+        wk_scope scope = wk_scope_begin();
+        int64_t count = smaller(RUN, queries - first), start = larger(earlier + first + 1 - window, 0);
+        int64_t seen = earlier + first + count - start;
+        options.attn_mask =
+            seen > window ? wk_triu(wk_ones(WK_DIMS(count, seen), WK_BOOL, wk_device_of(query)), seen - count + 1 - window)
+                          : NULL;
+        wk_tensor *result = wk_scope_return(
+            scope, wk_scaled_dot_product_attention(wk_narrow(query, 2, first, count), wk_narrow(key, 2, start, seen),
+                                                   wk_narrow(value, 2, start, seen), &options));
+        if (count == queries) return result;
+        wk_error *error = wk_list_append(results, result);
+        if (wk_failed(error)) return (wk_tensor *)error;
+    }
+    return wk_cat(results, 2);
 }
 
 /* Each position attends to its own cache, by the very steps that it would take alone. */
@@ -71,7 +89,10 @@ wk_tensor *attend(const wk_tensor *query, const wk_tensor *key, const wk_tensor 
     options.dropout_p = call->training ? settings.dropout : 0;
     options.causal = WK_CAUSAL_BOTTOM_RIGHT;
     options.enable_gqa = 1;
-    return wk_flatten(wk_transpose(wk_scaled_dot_product_attention(query, key, value, &options), 1, 2), 2, 3);
+    bool slides = settings.window && wk_size(key, 2) > settings.window && wk_size(query, 2) > 0;
+    wk_tensor *mixed = slides ? attend_in_window(query, key, value, settings.window, options)
+                              : wk_scaled_dot_product_attention(query, key, value, &options);
+    return wk_flatten(wk_transpose(mixed, 1, 2), 2, 3);
 }
 
 wk_tensor *kept_positions(const wk_tensor *x, const pass *call) {

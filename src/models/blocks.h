@@ -9,15 +9,12 @@
  * `embedding` ("wte") at the top. If `tied`, lm_head shares that embedding's weight. */
 wk_weights *body_weights(wk_weights *weights, const char *prefix, const char *embedding, bool tied, parts *held);
 
-/* Lets a Llama's weights from GGUF be found by transformers' names, and returns whether they are such. Their rotary
- * pairs are then interleaved. */
+/* Lets a decoder's weights from GGUF be found by transformers' names, and returns whether their rotary pairs are
+ * interleaved. */
 bool adopt_gguf_layout(wk_weights *weights, int64_t layers, int64_t head_width, parts *held);
 
 /* The weights under "list.index". They are held, so their prefix can serve as an error path. */
 wk_weights *block_weights(wk_weights *body, const char *list, int64_t index, parts *held);
-
-/* The (width / 2) frequencies of a rotary embedding, in f32 at least. */
-wk_tensor *rotary_frequencies(const wk_weights *weights, int64_t width, double theta);
 
 /* ---- Running ---- */
 
@@ -32,6 +29,7 @@ typedef struct {
     int64_t layer;
     double scale; /* NaN for 1 / sqrt(width) */
     double dropout;
+    int64_t window; /* how many positions a query sees, its own included; 0 for all that came before */
 } attention_settings;
 
 /* Causal attention over the cached and the new keys, of which there may be fewer heads than queries have. The operands

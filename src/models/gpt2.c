@@ -86,6 +86,7 @@ static model_sizes configure(void *self, const wk_config *config) {
     m->scale_by_width = wk_config_bool_or(config, "scale_attn_weights", true);
     m->scale_by_layer = wk_config_bool_or(config, "scale_attn_by_inverse_layer_idx", false);
     m->tied = wk_config_bool_or(config, "tie_word_embeddings", true);
+    refuse_windows(config, m->sizes.context);
     return m->sizes;
 }
 

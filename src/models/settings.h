@@ -21,9 +21,9 @@ void setting_fixed(const wk_config *config, const char *key, bool supported);
 /* An activation, under any of transformers' names for it. */
 wk_activation_kind setting_activation(const wk_config *config, const char *key, const char *fallback);
 
-/* The base of the rotary embedding, in either spelling. Refuses scaled and partial kinds. */
-double setting_rope_theta(const wk_config *config);
-
-/* Refuses what transformers honours in any model and wick lacks: quantization, and attention that is not plainly causal
- * over all `context` positions. */
+/* Refuses what transformers honours in any model and wick lacks: quantization, and attention that is not causal or is
+ * cut into chunks shorter than the `context`. */
 void refuse_unsupported_settings(const wk_config *config, int64_t context);
+
+/* For an architecture in which every layer sees all `context` positions: refuses a sliding window. */
+void refuse_windows(const wk_config *config, int64_t context);

@@ -92,7 +92,7 @@ TEST(bad_input_gets_one_message_and_status_1) {
                  {cut, "model.safetensors"},
                  {bare, "model.safetensors"},
                  {tiny_copy("llama", "\"model_type\": \"mamba\""), "mamba"},
-                 {tiny_copy("llama", "\"rope_scaling\": {\"type\": \"yarn\"}"), "yarn"},
+                 {tiny_copy("llama", "\"rope_scaling\": {\"type\": \"longrope\"}"), "longrope"},
                  {tiny_copy("llama", "oops"), "config.json"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_complaint(WICK("run", cases[i].model, "--prompt", "a", "--json"), 1, cases[i].named);

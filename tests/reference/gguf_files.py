@@ -1,4 +1,4 @@
-"""Tiny Llamas for the tests of GGUF: as transformers saves them, and as the gguf package writes them."""
+"""Tiny models for the tests of GGUF: as transformers saves them, and as the gguf package writes them."""
 
 import json
 import os
@@ -33,6 +33,16 @@ PRE_TOKENIZERS = {
     "smaug-bpe": ([pre_tokenizers.Split(Regex(_WORDS % r"\p{N}{1,3}"), "isolated"), _BYTES], False),
     "qwen2": ([pre_tokenizers.Split(Regex(_WORDS % r"\p{N}"), "isolated"), _BYTES], False),
     "tekken": ([pre_tokenizers.Split(Regex(_CASED), "isolated"), _BYTES], True),
+}
+
+_SCALING = {"rope_theta": 300.0, "factor": 4.0, "original_max_position_embeddings": 32}
+_LLAMA3 = {"rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0, **_SCALING}
+# The arguments of make_model for the other families and the scalings that GGUF holds.
+FAMILIES = {
+    "llama3": {"rope_parameters": _LLAMA3},
+    "mistral": {"model_type": "mistral", "sliding_window": None, "tied": False},
+    "qwen2": {"model_type": "qwen2", "rope_parameters": {"rope_type": "linear", "rope_theta": 300.0, "factor": 2.0}},
+    "qwen3": {"model_type": "qwen3", "rope_parameters": {"rope_type": "yarn", **_SCALING}},
 }
 
 
@@ -81,10 +91,11 @@ def save_tokenizer(tokenizer, folder):
     wrapped.save_pretrained(folder)
 
 
-def make_model(folder, *, hidden=256, tied=True, bias=False):
+def make_model(folder, *, hidden=256, tied=True, bias=False, model_type="llama", **settings):
     """Its rows are whole blocks of every type, and its weights are exact in bf16 and in f16."""
     torch.manual_seed(0)
-    config = transformers.LlamaConfig(
+    config = transformers.AutoConfig.for_model(
+        model_type,
         vocab_size=VOCABULARY,
         hidden_size=hidden,
         intermediate_size=hidden,
@@ -93,15 +104,15 @@ def make_model(folder, *, hidden=256, tied=True, bias=False):
         num_key_value_heads=KEY_HEADS,
         head_dim=HEAD_WIDTH,
         max_position_embeddings=128,
-        rope_parameters={"rope_type": "default", "rope_theta": 300.0},
         rms_norm_eps=1e-3,
         tie_word_embeddings=tied,
         attention_bias=bias,
         mlp_bias=bias,
         bos_token_id=0,
         eos_token_id=[1, 5],
+        **{"rope_parameters": {"rope_type": "default", "rope_theta": 300.0}} | settings,
     )
-    model = transformers.LlamaForCausalLM(config).eval().requires_grad_(False)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
     for name, parameter in model.named_parameters():
         values = torch.randn_like(parameter) / hidden**0.5 + ("norm" in name)
         parameter.copy_(values.half().bfloat16())

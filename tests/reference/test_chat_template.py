@@ -112,7 +112,7 @@ def make_folder(folder, config, files=None):
     return PreTrainedTokenizerFast.from_pretrained(folder)
 
 
-@pytest.mark.parametrize("name", ["reasoning.jinja", "headers.jinja", "schema.jinja"])
+@pytest.mark.parametrize("name", ["reasoning.jinja", "headers.jinja", "schema.jinja", "brackets.jinja"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_whole_templates(wick, tmp_path, name, newline):
     source = (FIXTURES / name).read_text("utf-8").replace("\n", newline)

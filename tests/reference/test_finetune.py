@@ -41,6 +41,17 @@ def records(with_chats):
             yield {"text": f"{question} {answer} {second_question}"}
 
 
+def tiny_model(name, folder):
+    """The fixtures of the other families have no tokenizer, so each is made anew to fit that of the Llama."""
+    shutil.copytree(ROOT / "tests/fixtures/models" / ("gpt2" if name == "gpt2" else "llama"), folder)
+    if name not in ("llama", "gpt2"):
+        torch.manual_seed(0)
+        sizes = {"vocab_size": 288, "eos_token_id": 2, "initializer_range": 0.2}
+        config = transformers.AutoConfig.from_pretrained(ROOT / "tests/fixtures/decoders" / name, **sizes)
+        transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32).save_pretrained(folder)
+    return folder
+
+
 class Case:
     """A model with its data, which transformers encodes on its own."""
 
@@ -51,7 +62,7 @@ class Case:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(name)
             self.marked = MARKED.replace("START", "<|im_start|>").replace("STOP", "<|im_end|>")
         else:
-            self.name = str(shutil.copytree(ROOT / "tests/fixtures/models" / name, folder / "model"))
+            self.name = str(tiny_model(name, folder / "model"))
             config = folder / "model/config.json"
             settings = json.loads(config.read_text())
             config.write_text(json.dumps({key: 0.0 if "pdrop" in key else value for key, value in settings.items()}))
@@ -128,7 +139,7 @@ class Case:
 SLOW = pytest.mark.skipif(not os.environ.get("WICK_SLOW_TESTS"), reason="set WICK_SLOW_TESTS=1")
 
 
-@pytest.fixture(params=["llama", "gpt2", pytest.param(SMOLLM2, marks=SLOW, id="smollm2")])
+@pytest.fixture(params=["llama", "gpt2", "llama3", "mistral", "qwen2", "qwen3", pytest.param(SMOLLM2, marks=SLOW, id="smollm2")])
 def case(request, tmp_path):
     return Case(request.param, tmp_path)
 

@@ -15,6 +15,8 @@ from gguf import GGUFValueType
 from safetensors.torch import load_file, save_file
 
 from tests.reference.gguf_files import (
+    FAMILIES,
+    LAYERS,
     PRE_TOKENIZERS,
     TEXT,
     VOCABULARY,
@@ -103,6 +105,42 @@ def test_biases_and_an_untied_head_go_there_and_back(tmp_path):
         for place in (back, tmp_path / "model")
     ]
     assert ids[0] == ids[1] == prompt_ids(theirs, "--prompt", TEXT)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_goes_there_and_back(family, tmp_path):
+    model = make_model(tmp_path / "model", hidden=128, **FAMILIES[family])
+    path, name = converted(tmp_path / "model", tmp_path / "a.gguf"), family if "qwen" in family else "llama"
+    assert read_keys(path)["general.architecture"] == name
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[name.upper()], LAYERS)
+    stored = {each.name: torch.tensor(each.data) for each in gguf.GGUFReader(path).tensors}
+    expected = {
+        names.get_name(key, try_suffixes=[".weight", ".bias"]): interleaved(key, values) if name == "llama" else values
+        for key, values in model.named_parameters()
+    }
+    if family == "llama3":
+        expected["rope_freqs.weight"] = 300.0 ** -(torch.arange(16) / 16) / model.model.rotary_emb.inv_freq
+    torch.testing.assert_close(stored, expected)
+    torch.testing.assert_close(wick_logits(path, IDS, tmp_path), model(IDS).logits, atol=1e-4, rtol=0)
+    back = transformers.AutoModelForCausalLM.from_pretrained(converted(path, tmp_path / "back"))
+    torch.testing.assert_close(back(IDS).logits, model(IDS).logits)
+
+
+@pytest.mark.parametrize(("width", "factor"), [(64, 32.0), (128, 8.0)], ids=["3.2 1B", "3.1 8B"])
+def test_the_published_scalings_of_llama_3_are_read_off_their_divisors(width, factor, tmp_path):
+    scaling = {"rope_type": "llama3", "factor": factor, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+    scaling |= {"original_max_position_embeddings": 8192}
+    sizes = {"vocab_size": 8, "hidden_size": width, "intermediate_size": 8, "num_attention_heads": 1}
+    config = transformers.LlamaConfig(
+        num_hidden_layers=1, max_position_embeddings=131072, rope_parameters=scaling | {"rope_theta": 5e5}, **sizes
+    )
+    model = transformers.LlamaForCausalLM(config)
+    model.save_pretrained(tmp_path / "model")
+    path = converted(tmp_path / "model", tmp_path / "a.gguf")
+    # With transformers' rounding, as in a file from elsewhere.
+    divisors = next(each for each in gguf.GGUFReader(path, "r+").tensors if each.name == "rope_freqs.weight").data
+    divisors[:] = 5e5 ** -(torch.arange(0, width, 2) / width) / model.model.rotary_emb.inv_freq
+    assert json.loads((converted(path, tmp_path / "back") / "config.json").read_text())["rope_scaling"] == scaling
 
 
 def test_each_pre_tokenizer_goes_there_and_back(tmp_path):
@@ -230,8 +268,10 @@ FAULTS = [
     ({"llama.attention.value_length": 16}, {}, "llama.attention.value_length is 16"),
     ({"llama.attention.layer_norm_rms_epsilon": float("nan")}, {}, "layer_norm_rms_epsilon is NaN"),
     ({"llama.rope.dimension_count": 16}, {}, "llama.rope.dimension_count is 16"),
-    ({"llama.rope.scaling.type": "yarn"}, {}, 'llama.rope.scaling.type is "yarn"'),
-    ({"llama.rope.scaling.factor": 2.0}, {}, "llama.rope.scaling.factor is 2.0"),
+    ({"llama.rope.scaling.type": "longrope"}, {}, 'llama.rope.scaling.type is "longrope"'),
+    ({"llama.rope.scaling.factor": -2.0}, {}, "llama.rope.scaling.factor is -2.0"),
+    ({"llama.rope.scaling.attn_factor": 2.0}, {}, "llama.rope.scaling.attn_factor is 2.0"),
+    ({"llama.rope.scaling.factor": 2.0}, {"rope_freqs.weight": ZEROS}, "rope_freqs.weight scales too"),
     ({"llama.expert_count": 8}, {}, "llama.expert_count is 8"),
     ({"llama.vocab_size": 300}, {}, "llama.vocab_size is 300"),
     ({"split.count": 2}, {}, "split.count is 2"),
@@ -250,7 +290,9 @@ FAULTS = [
     ({}, {"output_norm.weight": None}, "output_norm.weight is missing"),
     ({}, {"output_norm.weight": ZEROS}, "output_norm.weight: the file has [16]"),
     ({}, {"output_norm.weight": (Type.I32, np.ones(256, np.int32))}, "output_norm.weight holds integers"),
-    ({}, {"rope_freqs.weight": ZEROS}, "rope_freqs.weight, and a scaled rotary"),
+    ({}, {"rope_freqs.weight": ZEROS}, "rope_freqs.weight is not a scaling of Llama 3's kind"),
+    ({}, {"rope_freqs.weight": (Type.F32, np.arange(1, 17, dtype=np.float32))}, "rope_freqs.weight is not a scaling"),
+    ({}, {"rope_freqs.weight": (Type.F32, np.ones(4, np.float32))}, "rope_freqs.weight must be 16 values in f32"),
     ({}, {"blk.0.attn_q_norm.weight": ZEROS}, "blk.0.attn_q_norm.weight"),
     ({}, {"blk.1.attn_v.weight": (Type.Q2_K, np.zeros((64, 84), np.uint8))}, "blk.1.attn_v.weight in"),
 ]

@@ -15,6 +15,7 @@ from text_corpus import assert_same, corpus, sentencepiece_keys
 from text_driver import running_driver
 
 from tests.reference.gguf_files import (
+    FAMILIES,
     PRE_TOKENIZERS,
     TEXT,
     gguf_name,
@@ -141,3 +142,13 @@ def test_a_sentencepiece_vocabulary_gives_the_ids_of_llama_cpp(llama_cpp, tmp_pa
             driver.open_tokenizer(path)
             for text in corpus():
                 assert_same(driver.encode(text), theirs.tokenize(text.encode(), special=True), text)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_family_and_scaling_runs_there_as_in_transformers(llama_cpp, family, tmp_path):
+    model, ids = make_model(tmp_path, hidden=128, **FAMILIES[family]), torch.arange(10, 110)[None]
+    wick("convert", tmp_path, "--out", path := tmp_path / "a.gguf")
+    exact = model(ids).logits[0]
+    error = (their_logits(llama_cpp, path, ids[0].tolist()) - exact).norm() / exact.norm()
+    print(f"{family}: relative error {error:.1e}")
+    assert error < 1e-3  # its cache is f16
