@@ -11,6 +11,7 @@ option(WICK_IMAGES "JPEG and PNG input (needs libjpeg and libpng, and so zlib)" 
 option(WICK_MPI "Data-parallel training (needs MPI)" OFF)
 option(WICK_CBLAS "f32 and f64 products by Accelerate, OpenBLAS or another CBLAS" OFF)
 option(WICK_CLI "The wick command" ON)
+option(WICK_LIBEDIT "Line editing in wick chat, if libedit's header is found" ON)
 option(WICK_TESTS "The C tests (needs cmocka), examples and benchmarks" OFF)
 option(WICK_WERROR "Treat warnings as errors" OFF)
 set(WICK_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -29,6 +30,12 @@ if(WICK_CLI AND cli_sources)
     add_executable(wick_command ${cli_sources})
     target_link_libraries(wick_command PRIVATE wick_static wick_flags)
     set_target_properties(wick_command PROPERTIES OUTPUT_NAME wick)
+    # Only the header: chat loads the library, so that no other verb waits for it.
+    find_path(WICK_LIBEDIT_INCLUDE histedit.h)
+    if(WICK_LIBEDIT AND WICK_LIBEDIT_INCLUDE)
+        set_source_files_properties(cli/line_editor.c PROPERTIES
+            COMPILE_DEFINITIONS WICK_HAVE_LIBEDIT INCLUDE_DIRECTORIES ${WICK_LIBEDIT_INCLUDE})
+    endif()
     # To Ninja, "wick" names this file and not the library target, so let it stand for both.
     add_dependencies(wick_command wick)
     install(TARGETS wick_command)

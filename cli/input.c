@@ -7,8 +7,8 @@
 
 enum { LONGEST_INPUT = 16 << 20 };
 
-static char *decode(const char *bytes, size_t length) {
-    wk_text *decoded = wk_text_decode(bytes, length, "standard input");
+static char *decode(const char *bytes, size_t length, const char *name) {
+    wk_text *decoded = wk_text_decode(bytes, length, name);
     if (wk_failed(decoded)) {
         complain("%s", wk_error_reason(decoded));
         return NULL;
@@ -27,7 +27,18 @@ char *read_standard_input(void) {
     if (!bytes) complain("out of memory");
     else if (ferror(stdin)) complain("cannot read standard input: %s", strerror(errno));
     else if (length > LONGEST_INPUT) complain("standard input is longer than %d MiB", LONGEST_INPUT >> 20);
-    else text = decode(bytes, length);
+    else text = decode(bytes, length, "standard input");
+    free(bytes);
+    return text;
+}
+
+char *read_input_line(size_t number) {
+    char *bytes = NULL, *text = NULL, name[64];
+    size_t capacity = 0;
+    ssize_t length = getline(&bytes, &capacity, stdin);
+    snprintf(name, sizeof name, "standard input from line %zu on", number);
+    if (length < 0) complain("cannot read standard input: %s", strerror(errno));
+    else text = decode(bytes, (size_t)length, name);
     free(bytes);
     return text;
 }

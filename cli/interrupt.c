@@ -13,13 +13,17 @@ static void on_interrupt(int signal_number) {
     wk_generation_cancel(running);
 }
 
-void catch_interrupt(wk_generation *generation) {
+static void install(wk_generation *generation, int flags, struct sigaction *old) {
     running = generation;
-    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
+    struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = flags};
     sigemptyset(&action.sa_mask);
-    sigaction(SIGINT, &action, &before);
+    sigaction(SIGINT, &action, old);
     if (interrupted) wk_generation_cancel(generation);
 }
+
+void catch_interrupt(wk_generation *generation) { install(generation, SA_RESTART | SA_RESETHAND, &before); }
+
+void outlast_interrupts(wk_generation *generation) { install(generation, generation ? SA_RESTART : 0, NULL); }
 
 void stop_catching_interrupt(void) {
     sigaction(SIGINT, &before, NULL);
@@ -27,3 +31,5 @@ void stop_catching_interrupt(void) {
 }
 
 bool was_interrupted(void) { return interrupted; }
+
+void forget_interrupt(void) { interrupted = false; }

@@ -11,6 +11,7 @@ static const struct {
     int (*run)(int count, char **arguments);
 } verbs[] = {
     {"run", "generate text with a language model", verb_run},
+    {"chat", "hold a conversation with a chat model", verb_chat},
     {"embed", "turn texts into vectors", verb_embed},
     {"classify", "label texts or images", verb_classify},
     {"finetune", "train a language model, or adapters for it, on a file", verb_finetune},

@@ -2,6 +2,7 @@
 #pragma once
 
 int verb_run(int count, char **arguments);
+int verb_chat(int count, char **arguments);
 int verb_embed(int count, char **arguments);
 int verb_classify(int count, char **arguments);
 int verb_finetune(int count, char **arguments);

@@ -72,7 +72,7 @@ enum { WK_NO_LABEL = -100 };
 WK_API wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_ids, const wk_tensor *labels);
 
 /** Writes the weights that the model uses, as the ending of `path` says:
- * - ".gguf": one file that llama.cpp loads too, with the settings, tokenizer and chat template. Only a Llama fits.
+ * - ".gguf": one file that llama.cpp loads too, with the settings, tokenizer and chat template. Llama and its kin fit.
  * - ".safetensors" or ".npz": the weights alone, with transformers' names.
  * - any other: a folder, made if need be, that wk_model_load and transformers load. It gets model.safetensors, the
  *   generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.

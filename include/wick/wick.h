@@ -7,6 +7,7 @@
 #include <wick/cluster.h>
 #include <wick/comparison.h>
 #include <wick/config.h>
+#include <wick/conversation.h>
 #include <wick/convolution.h>
 #include <wick/corpus.h>
 #include <wick/creation.h>

@@ -16,7 +16,7 @@ _FUNCTIONAL_HEADERS = {"activation", "convolution", "layers", "losses", "normali
 # Python has its own forms of these, or none yet.
 _PRIVATE_HEADERS = {
     *("autograd", "chat", "cluster", "config", "data", "encoders", "generation", "hub", "image", "model", "nn"),
-    *("optimizer", "tokenizer", "training", "weights"),
+    *("conversation", "optimizer", "tokenizer", "training", "weights"),
 }
 
 

@@ -26,7 +26,7 @@ static int64_t size_of_key(const gguf_translation *self, const char *key, int64_
 }
 
 int64_t translate_size(const gguf_translation *self, const char *setting, const char *key, int64_t fallback,
-                        int64_t most) {
+                       int64_t most) {
     int64_t size = size_of_key(self, key, fallback, most);
     buffer_format(self->out, ",\"%s\":%" PRId64, setting, size);
     return size;
@@ -43,15 +43,16 @@ static void require(const gguf_translation *self, const char *key, int64_t value
 static int64_t put_attention(const gguf_translation *self, int64_t hidden) {
     int64_t heads = translate_size(self, "num_attention_heads", FAMILY_KEY("attention.head_count"), 0, LARGEST_SIZE);
     if (heads % translate_size(self, "num_key_value_heads", FAMILY_KEY("attention.head_count_kv"), heads, LARGEST_SIZE))
-        translation_refuse(self, FAMILY_KEY("attention.head_count_kv"), "it must divide the number of heads, which is %" PRId64, heads);
+        translation_refuse(self, FAMILY_KEY("attention.head_count_kv"),
+                           "it must divide the number of heads, which is %" PRId64, heads);
     bool has_width = wk_config_has(self->settings, FAMILY_KEY("attention.key_length"));
     if (!has_width && hidden % heads)
-        translation_refuse(self, FAMILY_KEY("attention.head_count"), "it must divide %s, which is %" PRId64, FAMILY_KEY("embedding_length"),
-               hidden);
+        translation_refuse(self, FAMILY_KEY("attention.head_count"), "it must divide %s, which is %" PRId64,
+                           FAMILY_KEY("embedding_length"), hidden);
     int64_t width = translate_size(self, "head_dim", FAMILY_KEY("attention.key_length"), hidden / heads, LARGEST_SIZE);
     if (width % 2)
         translation_refuse(self, has_width ? FAMILY_KEY("attention.key_length") : FAMILY_KEY("attention.head_count"),
-               "the rotary embedding needs heads of an even width");
+                           "the rotary embedding needs heads of an even width");
     require(self, FAMILY_KEY("attention.value_length"), width, "the width of a head's keys");
     require(self, FAMILY_KEY("rope.dimension_count"), width, "since a partial rotary embedding is not supported");
     if (!wk_config_bool_or(self->settings, FAMILY_KEY("attention.causal"), true))
@@ -64,9 +65,11 @@ static void put_parts(const gguf_translation *self, int64_t layers) {
     bool tied = true, attention_bias = false, feed_forward_bias = false;
     for (const file_tensor *each = self->file->tensors; each < self->file->tensors + self->file->count; each++) {
         int64_t layer = llama_layer_of(self->family, each->name);
-        if (layer >= layers) translation_refuse(self, FAMILY_KEY("block_count"), "the file has the tensor %.100s", each->name);
+        if (layer >= layers)
+            translation_refuse(self, FAMILY_KEY("block_count"), "the file has the tensor %.100s", each->name);
         if (layer < 0)
-            translation_refuse(self, "general.architecture", "the file has the tensor %.100s, for which that has no use", each->name);
+            translation_refuse(self, "general.architecture",
+                               "the file has the tensor %.100s, for which that has no use", each->name);
         if (each->dtype && !dtype_is_float(dtype_decoded(each->dtype)))
             translation_refuse(self, "general.architecture", "its tensor %.100s holds integers", each->name);
         tied &= strcmp(each->name, LLAMA_HEAD) != 0;
@@ -75,7 +78,8 @@ static void put_parts(const gguf_translation *self, int64_t layers) {
     }
     buffer_format(self->out, ",\"tie_word_embeddings\":%s", tied ? "true" : "false");
     if (self->family->parts & PART_OTHER_BIASES)
-    buffer_format(self->out, ",\"attention_bias\":%s,\"mlp_bias\":%s", attention_bias ? "true" : "false", feed_forward_bias ? "true" : "false");
+        buffer_format(self->out, ",\"attention_bias\":%s,\"mlp_bias\":%s", attention_bias ? "true" : "false",
+                      feed_forward_bias ? "true" : "false");
 }
 
 static int64_t put_vocabulary(const gguf_translation *self) {
@@ -122,7 +126,8 @@ static void translate_config(const gguf_translation *self) {
     for (size_t i = 0; i < COUNT_OF(names); i++) names[i] = llama_families[i].name;
     wk_config_choice(self->settings, "general.architecture", names, COUNT_OF(names), NULL);
     if (wk_config_int_or(self->settings, "split.count", 1) > 1)
-        translation_refuse(self, "split.count", "a model in several files is not supported; merge them with llama-gguf-split");
+        translation_refuse(self, "split.count",
+                           "a model in several files is not supported; merge them with llama-gguf-split");
     require(self, FAMILY_KEY("expert_count"), 0, "since a mixture of experts is not supported");
     buffer_format(self->out, "{\"architectures\":[\"%s\"],\"model_type\":\"%s\",\"hidden_act\":\"silu\"",
                   self->family->model_class, self->family->name);
@@ -131,7 +136,8 @@ static void translate_config(const gguf_translation *self) {
     int64_t hidden = translate_size(self, "hidden_size", FAMILY_KEY("embedding_length"), 0, LARGEST_SIZE);
     translate_rotation(self, put_attention(self, hidden), context);
     double eps = wk_config_float(self->settings, FAMILY_KEY("attention.layer_norm_rms_epsilon"));
-    if (!(eps >= 0 && eps <= 1)) translation_refuse(self, FAMILY_KEY("attention.layer_norm_rms_epsilon"), "it must be from 0 to 1");
+    if (!(eps >= 0 && eps <= 1))
+        translation_refuse(self, FAMILY_KEY("attention.layer_norm_rms_epsilon"), "it must be from 0 to 1");
     buffer_format(self->out, ",\"rms_norm_eps\":%.14e", eps);
     put_parts(self, translate_size(self, "num_hidden_layers", FAMILY_KEY("block_count"), 0, MOST_BLOCKS));
     put_special_ids(self, put_vocabulary(self));

@@ -60,7 +60,8 @@ typedef struct {
 
 void translation_refuse(const gguf_translation *self, const char *key, const char *reason, ...) PRINTF_LIKE(3, 4);
 
-/* Appends the size under `key`, from 1 to `most`, as `setting`, and returns it. With a `fallback` of 0 it is required. */
+/* Appends the size under `key`, from 1 to `most`, as `setting`, and returns it. With a `fallback` of 0 it is required.
+ */
 int64_t translate_size(const gguf_translation *self, const char *setting, const char *key, int64_t fallback,
                        int64_t most);
 

@@ -1,9 +1,9 @@
 /* How llama.cpp lays out the tensors of a Llama and its kin, beside how transformers does.
  *
  * The names differ. In the family "llama" so does the order of the rows of each head of queries and keys: transformers
- * rotates row i with row i + width / 2, and llama.cpp stores the two as neighbours, interleaved. A model computes on the
- * rows as they lie, so that they stay mapped; only what is exchanged with other files, such as an adapter, is put in
- * order. */
+ * rotates row i with row i + width / 2, and llama.cpp stores the two as neighbours, interleaved. A model computes on
+ * the rows as they lie, so that they stay mapped; only what is exchanged with other files, such as an adapter, is put
+ * in order. */
 #pragma once
 #include "io/tensor_writing.h"
 #include <wick/weights.h>

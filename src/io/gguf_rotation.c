@@ -33,7 +33,8 @@ typedef struct {
     double factor, low, high; /* the last two are the frequencies at which the line is clipped */
 } ramp;
 
-/* The steepest step between neighbours lies on the line, or, if the ramp holds few pairs, on one that serves as well. */
+/* The steepest step between neighbours lies on the line, or, if the ramp holds few pairs, on one that serves as well.
+ */
 static ramp fit_ramp(const scaled_pairs *pairs) {
     double least = share_left(pairs, pairs->count - 1), steepest = 0;
     ramp fit = {1 / least, 2, 3}; /* with no step at all, the ramp lies above the highest frequency, which is 1 */
@@ -73,12 +74,13 @@ static void put_divisors(const gguf_translation *self, const file_tensor *stored
                            stored->name);
         return;
     }
-        /* Only its ratios to the two other settings matter. 8192 is that of all published models. */
-        int64_t original = context > 8192 ? 8192 : larger(context / 4, 1);
-        buffer_format(self->out,
-                      ",\"rope_scaling\":{\"rope_type\":\"llama3\",\"factor\":%.14e,\"low_freq_factor\":%.14e,"
-                      "\"high_freq_factor\":%.14e,\"original_max_position_embeddings\":%" PRId64 "}",
-                      tidy(fit.factor), tidy(fit.low * (double)original / TURN), tidy(fit.high * (double)original / TURN), original);
+    /* Only its ratios to the two other settings matter. 8192 is that of all published models. */
+    int64_t original = context > 8192 ? 8192 : larger(context / 4, 1);
+    buffer_format(self->out,
+                  ",\"rope_scaling\":{\"rope_type\":\"llama3\",\"factor\":%.14e,\"low_freq_factor\":%.14e,"
+                  "\"high_freq_factor\":%.14e,\"original_max_position_embeddings\":%" PRId64 "}",
+                  tidy(fit.factor), tidy(fit.low * (double)original / TURN), tidy(fit.high * (double)original / TURN),
+                  original);
 }
 
 /* ---- The keys ---- */
@@ -105,7 +107,8 @@ void translate_rotation(const gguf_translation *self, int64_t width, int64_t con
     enum { NONE, LINEAR, YARN };
     static const char *const types[] = {[NONE] = "none", [LINEAR] = "linear", [YARN] = "yarn"};
     double theta = wk_config_float_or(self->settings, FAMILY_KEY("rope.freq_base"), 10000);
-    if (!(theta >= 1 && theta <= 1e30)) translation_refuse(self, FAMILY_KEY("rope.freq_base"), "it must be from 1 to 1e30");
+    if (!(theta >= 1 && theta <= 1e30))
+        translation_refuse(self, FAMILY_KEY("rope.freq_base"), "it must be from 1 to 1e30");
     buffer_format(self->out, ",\"rope_theta\":%.14e", theta);
 
     require_usual(self, FAMILY_KEY("rope.scaling.attn_factor"), 1);

@@ -46,9 +46,9 @@ static wk_tensor *attend_in_window(const wk_tensor *query, const wk_tensor *key,
         wk_scope scope = wk_scope_begin();
         int64_t count = smaller(RUN, queries - first), start = larger(earlier + first + 1 - window, 0);
         int64_t seen = earlier + first + count - start;
-        options.attn_mask =
-            seen > window ? wk_triu(wk_ones(WK_DIMS(count, seen), WK_BOOL, wk_device_of(query)), seen - count + 1 - window)
-                          : NULL;
+        options.attn_mask = seen > window ? wk_triu(wk_ones(WK_DIMS(count, seen), WK_BOOL, wk_device_of(query)),
+                                                    seen - count + 1 - window)
+                                          : NULL;
         wk_tensor *result = wk_scope_return(
             scope, wk_scaled_dot_product_attention(wk_narrow(query, 2, first, count), wk_narrow(key, 2, start, seen),
                                                    wk_narrow(value, 2, start, seen), &options));

@@ -57,4 +57,5 @@ void decoder_build(void *self, wk_weights *weights, parts *held);
 wk_tensor *decoder_forward(const void *self, const wk_tensor *ids, const pass *call);
 
 /* The rest of a family's architecture, after its model_type and classes. */
-#define DECODER_WITH(configure) sizeof(decoder), sizeof(decoder_block), configure, decoder_build, decoder_forward, "model"
+#define DECODER_WITH(configure)                                                                                        \
+    sizeof(decoder), sizeof(decoder_block), configure, decoder_build, decoder_forward, "model"

@@ -1,4 +1,5 @@
 /* The generation loop: the prompt in chunks, then one step of the model for each token, which generations can share. */
+#include "models/generation.h"
 #include "base/failure.h"
 #include "base/integers.h"
 #include "base/log.h"
@@ -18,7 +19,7 @@ typedef struct {
     wk_decoder *decoder;     /* NULL without a tokenizer */
     sampler sampler;
     bool *stops; /* for each id of the vocabulary */
-    int64_t chunk, max_tokens;
+    int64_t chunk, max_tokens, context;
 
     int64_t *ids; /* the prompt, then the output */
     size_t capacity;
@@ -100,6 +101,7 @@ static void *take_limits(generation_object *self, const wk_generation_options *o
     int64_t vocabulary = model->sizes.vocabulary;
     self->max_tokens = options->max_tokens == WK_NONE ? INT64_MAX : options->max_tokens;
     self->chunk = options->prefill_chunk;
+    self->context = model->sizes.context;
     if (self->max_tokens < 0) return fail(WK_ERROR_ARGUMENT, op, "max_tokens is negative: %" PRId64, self->max_tokens);
     if (self->chunk < 1)
         return fail(WK_ERROR_ARGUMENT, op, "prefill_chunk must be at least 1, not %" PRId64, self->chunk);
@@ -187,7 +189,7 @@ static void *choose_token(generation_object *self, int64_t *id) {
 static wk_finish_reason finish_after(const generation_object *self, int64_t id) {
     if (self->stops[id]) return WK_FINISH_STOP;
     if (self->count + 1 - self->prompt_count == self->max_tokens) return WK_FINISH_MAX_TOKENS;
-    return self->count == self->model->sizes.context ? WK_FINISH_CONTEXT : WK_FINISH_NONE;
+    return self->count == self->context ? WK_FINISH_CONTEXT : WK_FINISH_NONE;
 }
 
 static void *append_text(buffer *piece, wk_text *text) {
@@ -339,4 +341,16 @@ wk_finish_reason wk_generation_finish_reason(const wk_generation *generation) {
 wk_generation_timing wk_generation_timing_of(const wk_generation *generation) {
     const generation_object *self = generation_or_null(generation);
     return self ? self->timing : (wk_generation_timing){0};
+}
+
+/* ---- For a conversation ---- */
+
+void generation_narrow_context(wk_generation *generation, int64_t context) {
+    generation_or_null(generation)->context = context;
+}
+
+generated_ids generation_end(wk_generation *generation) {
+    generation_object *self = generation_or_null(generation);
+    if (self->finish == WK_FINISH_NONE) self->finish = WK_FINISH_CANCELLED;
+    return (generated_ids){self->ids, self->prompt_count, self->count};
 }

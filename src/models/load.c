@@ -39,7 +39,8 @@ static wk_error *read_generation_config(model_object *self, const wk_config *con
 /* GGUF and older versions of transformers have these, though they follow from the settings. */
 static bool is_derived_buffer(const char *name) {
     return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
-           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids") || strcmp(name, LLAMA_DIVISORS) == 0;
+           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids") ||
+           strcmp(name, LLAMA_DIVISORS) == 0;
 }
 
 /* Unused weights mean that config.json describes less than the checkpoint holds, and the results will be wrong. */

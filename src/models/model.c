@@ -9,8 +9,9 @@
 #include <string.h>
 
 static const architecture *const architectures[] = {
-    &llama_architecture, &mistral_architecture, &qwen2_architecture, &qwen3_architecture,       &gpt2_architecture,       &bert_architecture,   &roberta_architecture,
-    &xlm_roberta_architecture, &distilbert_architecture, &resnet_architecture, &vit_architecture};
+    &llama_architecture,      &mistral_architecture, &qwen2_architecture,   &qwen3_architecture,
+    &gpt2_architecture,       &bert_architecture,    &roberta_architecture, &xlm_roberta_architecture,
+    &distilbert_architecture, &resnet_architecture,  &vit_architecture};
 
 static void destroy_model(void *model) {
     model_object *self = model;

@@ -87,7 +87,8 @@ rotary_settings rotary_read_settings(const wk_config *config, int64_t context) {
 }
 
 bool rotary_is_usual_yarn(const rotary_settings *self) {
-    return self->few_turns == YARN_FEW_TURNS && self->many_turns == YARN_MANY_TURNS && self->truncate && fabs(self->attention_factor - usual_attention_factor(self->factor)) < 1e-6;
+    return self->few_turns == YARN_FEW_TURNS && self->many_turns == YARN_MANY_TURNS && self->truncate &&
+           fabs(self->attention_factor - usual_attention_factor(self->factor)) < 1e-6;
 }
 
 /* ---- Frequencies ---- */

@@ -29,5 +29,6 @@ bool rotary_is_usual_yarn(const rotary_settings *self);
 /* What each of the (width / 2) plain frequencies is divided by, in f64 on the CPU. */
 wk_tensor *rotary_divisors(const rotary_settings *self, int64_t width);
 
-/* The (width / 2) frequencies for a model on these weights, in f32 at least. It leaves handles in the caller's scope. */
+/* The (width / 2) frequencies for a model on these weights, in f32 at least. It leaves handles in the caller's scope.
+ */
 wk_tensor *rotary_frequencies(const rotary_settings *self, int64_t width, const wk_weights *weights);

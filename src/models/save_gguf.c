@@ -112,8 +112,7 @@ static void *write_all(const model_object *self, const weights_view *weights, mo
     write_request *file = &request->file;
     file->tensors = memory_zeroed((size_t)count + 1, sizeof *file->tensors);
     for (int64_t i = 0; names && i < count; i++) names[i] = llama_name_at(i);
-    void *failure =
-        names && file->tensors ? gather(weights, request, names, count, settings) : fail_out_of_memory();
+    void *failure = names && file->tensors ? gather(weights, request, names, count, settings) : fail_out_of_memory();
     if (!failure && !(failure = choose_dtypes(file))) {
         llama_choose_dtypes(file);
         file->origin = weights_origin(weights->store);

@@ -6,7 +6,6 @@
 #define MISTRAL "../decoders/mistral"
 #define QWEN2 "../decoders/qwen2"
 #define QWEN3 "../decoders/qwen3"
-#define FOR_EACH_MODEL(name) for (const char *const *name = names; name < names + COUNT_OF(names); name++)
 
 enum { PROMPT_TOKENS = 3, STRIDE = 50 };
 static const char *const names[] = {LLAMA3, MISTRAL, QWEN2, QWEN3};
@@ -25,7 +24,7 @@ static wk_tensor *logits_in_steps(const wk_model *model, const wk_tensor *ids, w
 
 TEST(logits_are_those_of_transformers_whole_and_through_the_cache) {
     const char *warnings = gather_warnings();
-    FOR_EACH_MODEL(name) {
+    for (const char *const *name = names; name < names + COUNT_OF(names); name++) {
         wk_model *model = tiny_model(*name);
         wk_tensor *ids = expected(*name, "input_ids"), *logits = expected(*name, "logits");
         assert_close(wk_model_forward(model, ids, NULL, 0), logits, 2e-5);
@@ -39,7 +38,7 @@ TEST(greedy_output_past_the_window_is_that_of_transformers_in_a_batch) {
     wk_generation_options options = WK_GENERATION_DEFAULTS;
     options.max_tokens = TINY_NEW_TOKENS;
     options.prefill_chunk = 2;
-    FOR_EACH_MODEL(name) {
+    for (const char *const *name = names; name < names + COUNT_OF(names); name++) {
         wk_model *model = tiny_model(*name);
         wk_tensor *prompts = wk_narrow(expected(*name, "input_ids"), 1, 0, PROMPT_TOKENS);
         wk_generation *both[] = {wk_generate(model, NULL, wk_select(prompts, 0, 0), &options),
@@ -55,7 +54,7 @@ TEST(greedy_output_past_the_window_is_that_of_transformers_in_a_batch) {
 }
 
 TEST(the_loss_and_every_gradient_are_those_of_transformers) {
-    FOR_EACH_MODEL(name) {
+    for (const char *const *name = names; name < names + COUNT_OF(names); name++) {
         wk_model *model = tiny_model(*name);
         wk_weights *weights = wk_model_weights(model), *stored = wk_weights_open(tiny_folder(*name), WK_F32, NULL);
         assert_ok(wk_weights_set_trainable(weights, "*", true));
@@ -76,8 +75,9 @@ TEST(the_loss_and_every_gradient_are_those_of_transformers) {
 }
 
 TEST(quantizing_at_load_gives_the_logits_of_the_rounded_weights) {
-    FOR_EACH_MODEL(name) {
-        wk_model *model = wk_model_load_with(tiny_folder(*name), &(wk_model_options){sizeof(wk_model_options), .quantize = WK_Q8_0});
+    for (const char *const *name = names; name < names + COUNT_OF(names); name++) {
+        wk_model *model =
+            wk_model_load_with(tiny_folder(*name), &(wk_model_options){sizeof(wk_model_options), .quantize = WK_Q8_0});
         wk_tensor *ids = expected(*name, "input_ids"), *exact = expected(*name, "q8_0_logits");
         assert_ok(wk_model_save(model, scratch_path("rounded"), WK_F32));
         assert_close(wk_model_forward(load(scratch_path("rounded")), ids, NULL, 0), exact, 2e-5);
@@ -94,8 +94,8 @@ static void check_long_logits(const char *name, size_t variant, const wk_model *
     wk_tensor *logits = logits_in_steps(model, expected(name, "long_ids"), steps);
     logits = wk_select(wk_unflatten(logits, 1, WK_DIMS(-1, STRIDE)), 2, STRIDE - 1);
     assert_ok(logits);
-    double error = wk_item(
-        wk_amax(wk_abs(wk_sub(logits, expected(name, formatted("variant.%zu", variant)))), WK_ALL_DIMS, false));
+    double error =
+        wk_item(wk_amax(wk_abs(wk_sub(logits, expected(name, formatted("variant.%zu", variant)))), WK_ALL_DIMS, false));
     if (!(error < 5e-4)) fail_msg("variant %zu of %s is off by %g in %s", variant, name, error, wk_model_folder(model));
 }
 
@@ -125,7 +125,7 @@ static void check_variant(const char *name, size_t index, const wk_config *varia
 }
 
 TEST(each_window_and_scaling_is_right_and_goes_through_gguf_or_is_refused) {
-    FOR_EACH_MODEL(name) {
+    for (const char *const *name = names; name < names + COUNT_OF(names); name++) {
         wk_config *list = wk_config_open(formatted("%s/variants.json", tiny_folder(*name)));
         size_t count = wk_config_count(list, "variants");
         assert_true(count >= 5);

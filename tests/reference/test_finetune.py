@@ -139,7 +139,9 @@ class Case:
 SLOW = pytest.mark.skipif(not os.environ.get("WICK_SLOW_TESTS"), reason="set WICK_SLOW_TESTS=1")
 
 
-@pytest.fixture(params=["llama", "gpt2", "llama3", "mistral", "qwen2", "qwen3", pytest.param(SMOLLM2, marks=SLOW, id="smollm2")])
+@pytest.fixture(
+    params=["llama", "gpt2", "llama3", "mistral", "qwen2", "qwen3", pytest.param(SMOLLM2, marks=SLOW, id="smollm2")]
+)
 def case(request, tmp_path):
     return Case(request.param, tmp_path)
 
