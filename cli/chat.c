@@ -87,7 +87,7 @@ static int run_session(session *self) {
     message_reader input = messages_open();
     if ((self->on_terminal = input.on_terminal)) {
         outlast_interrupts(NULL);
-        fputs("Ctrl-C stops an answer, " COMMANDS "\n", stderr);
+        fputs("Ctrl-C stops an answer.\n" COMMANDS "\n", stderr);
     }
     status = converse(self, &input);
     messages_close(&input);
