@@ -197,6 +197,24 @@ def test_embeddings_are_those_of_sentence_transformers(tmp_path, pooling, after,
     assert distance(again.encode(texts, prompt="dog ", convert_to_tensor=True), prompted) == 0
 
 
+def test_adapters_pass_to_and_from_peft(tmp_path):
+    import peft
+
+    ours, theirs, inputs = twins(tmp_path / "model", "Bert", "Model", {})
+    plain = result_of(theirs, inputs).detach()
+    settings = peft.LoraConfig(task_type="FEATURE_EXTRACTION", r=2, init_lora_weights=False)
+    adapted = peft.get_peft_model(theirs, settings).eval()
+    adapted.save_pretrained(tmp_path / "theirs")
+    expected = result_of(adapted, inputs).detach()
+    assert distance(expected, plain) > 0.01
+    check(c.wk_lora_load(ours.weights, str(tmp_path / "theirs").encode(), False))
+    torch.testing.assert_close(to_torch(ours.call("hidden_states", inputs)), expected, **EXACT)
+
+    check(c.wk_lora_save(ours.weights, str(tmp_path / "ours").encode(), None))
+    again = peft.PeftModel.from_pretrained(type(theirs).from_pretrained(tmp_path / "model"), tmp_path / "ours")
+    torch.testing.assert_close(result_of(again, inputs), expected, **EXACT)
+
+
 def test_the_older_spelling_of_pooling_and_the_gradients_of_embeddings(tmp_path):
     theirs = sentence_model(tmp_path, "mean", lambda m: [m.Normalize()])
     switches = ["lasttoken", "weightedmean_tokens", "mean_sqrt_len_tokens", "mean_tokens", "max_tokens", "cls_token"]
