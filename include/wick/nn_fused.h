@@ -29,4 +29,9 @@ WK_API wk_tensor *wk_forward_gated(const wk_layer *gate, const wk_layer *up, con
 /** wk_add(residual, wk_forward(layer, input)). */
 WK_API wk_tensor *wk_forward_residual(const wk_layer *layer, const wk_tensor *input, const wk_tensor *residual);
 
+/** activation(wk_forward(norm, input) + residual), where a NULL `residual` adds nothing: the end of a step in a
+ * convolutional network. It is one pass for a batch norm in evaluation mode and a ReLU, with no gradient. */
+WK_API wk_tensor *wk_forward_normalized(const wk_layer *norm, const wk_tensor *input, const wk_tensor *residual,
+                                        wk_activation_kind activation);
+
 WK_END_DECLARATIONS

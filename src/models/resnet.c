@@ -28,21 +28,26 @@ typedef struct {
     block blocks[];
 } resnet;
 
+/* activation(norm(convolution(x)) + residual) */
+static wk_tensor *run_unit(const unit *u, const wk_tensor *x, const wk_tensor *residual,
+                           wk_activation_kind activation) {
+    wk_scope scope = wk_scope_begin();
+    return wk_scope_return(scope, wk_forward_normalized(u->norm, wk_forward(u->convolution, x), residual, activation));
+}
+
 static wk_tensor *residual_block(const resnet *m, const block *b, const wk_tensor *x) {
     wk_scope scope = wk_scope_begin();
     const unit *last = &b->units[m->units - 1];
     const wk_tensor *h = x;
     /* As in transformers, hidden_act does not reach the activations inside a block. */
-    for (const unit *u = b->units; u < last; u++) h = wk_relu(wk_forward(u->norm, wk_forward(u->convolution, h)));
+    for (const unit *u = b->units; u < last; u++) h = run_unit(u, h, NULL, WK_ACTIVATION_RELU);
     if (b->shortcut.convolution) x = wk_forward(b->shortcut.norm, wk_forward(b->shortcut.convolution, x));
-    h = wk_add(wk_forward(last->norm, wk_forward(last->convolution, h)), x);
-    return wk_scope_return(scope, wk_forward(activation_layer(m->activation), h));
+    return wk_scope_return(scope, run_unit(last, h, x, m->activation));
 }
 
 static wk_tensor *stem(const resnet *m, const wk_tensor *pixels) {
     wk_scope scope = wk_scope_begin();
-    wk_tensor *x = wk_forward(m->stem.norm, wk_forward(m->stem.convolution, pixels));
-    return wk_scope_return(scope, wk_forward(m->pool, wk_forward(activation_layer(m->activation), x)));
+    return wk_scope_return(scope, wk_forward(m->pool, run_unit(&m->stem, pixels, NULL, m->activation)));
 }
 
 static wk_tensor *hidden_states(const void *self, const encoder_pass *call) {

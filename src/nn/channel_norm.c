@@ -1,4 +1,5 @@
 /* Layers that normalize the channels of (batch, channels, ...): batch, instance and group norm. */
+#include "nn/channel_norm.h"
 #include "base/failure.h"
 #include "base/options.h"
 #include "nn/layer.h"
@@ -35,6 +36,13 @@ static wk_tensor *apply_batch_norm(const void *state, const wk_tensor *input) {
                                       training || !self->mean, momentum_of(self), self->eps);
     if (training && self->batches && !is_failure(output)) failure = wk_add_(self->batches, wk_int(1));
     return wk_failed(failure) ? failure : output;
+}
+
+bool batch_norm_running(const wk_layer *layer, running_norm *out) {
+    const channel_norm *self = layer_state(layer, apply_batch_norm);
+    if (!self || !self->mean || wk_weights_is_training(self->weights)) return false;
+    *out = (running_norm){self->mean, self->variance, self->weight, self->bias, self->eps};
+    return true;
 }
 
 static wk_tensor *apply_instance_norm(const void *state, const wk_tensor *input) {

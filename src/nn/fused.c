@@ -1,6 +1,7 @@
 /* Layers applied together with what surrounds them: as one kernel where one takes them, and otherwise in steps. */
 #include "base/failure.h"
 #include "base/memory.h"
+#include "nn/channel_norm.h"
 #include "nn/linear.h"
 #include <wick/wick.h>
 
@@ -66,4 +67,17 @@ wk_tensor *wk_forward_residual(const wk_layer *layer, const wk_tensor *input, co
     if (result) return result;
     wk_scope scope = wk_scope_begin();
     return wk_scope_return(scope, wk_add(residual, wk_forward(layer, input)));
+}
+
+wk_tensor *wk_forward_normalized(const wk_layer *norm, const wk_tensor *input, const wk_tensor *residual,
+                                 wk_activation_kind activation) {
+    int formula = 0;
+    running_norm running;
+    wk_tensor *result = find_formula("forward_normalized", activation, &formula);
+    if (formula == FORMULA_relu && batch_norm_running(norm, &running))
+        result = try_normalized_relu(&running, input, residual);
+    if (result) return result;
+    wk_scope scope = wk_scope_begin();
+    result = wk_forward(norm, input);
+    return wk_scope_return(scope, activated(residual ? wk_add(result, residual) : result, activation));
 }

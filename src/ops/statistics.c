@@ -61,7 +61,7 @@ wk_tensor *try_affine(op_call *call, const affine_map *map, unsigned mask) {
     if (!op_ok(call, map->x) || !call->device->backend->affine || !group_input(&g, map->x, mask)) return NULL;
     wk_dims shape = wk_shape_of(map->x);
     wk_tensor *out = op_empty(call, WK_F32, &shape);
-    affine_job job = {.out = as_blocks(call, out, &g)};
+    affine_job job = {.out = as_blocks(call, out, &g), .rectified = map->rectified};
     job.x = as_blocks(call, map->x, &g);
     job.y = as_blocks(call, map->y, &g);
     job.center = for_each_kept(call, map->center, &g);

@@ -19,6 +19,7 @@ wk_tensor *try_sum_of_squares(op_call *call, const wk_tensor *input, unsigned ma
 typedef struct {
     const wk_tensor *x, *center, *scale;
     const wk_tensor *shift, *y, *gain; /* or NULL */
+    bool rectified;                    /* and then relu */
 } affine_map;
 
 /* In f32. NULL if no kernel takes it, or the call fails. */

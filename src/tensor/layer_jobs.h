@@ -65,6 +65,7 @@ struct moments_job {
 struct affine_job {
     const view *out, *x, *y;
     const view *center, *scale, *shift, *gain;
+    bool rectified; /* what is negative then becomes 0 */
 };
 
 /* ---- Gradients by rows. As for the rows' own jobs, any strides and any floats. ---- */

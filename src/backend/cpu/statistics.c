@@ -117,7 +117,7 @@ static void map_piece(void *context, int64_t task, void *scratch) {
         int64_t k = at / inner % kept, count = smaller(inner - at % inner, end - at);
         int64_t runs = count < inner ? 1 : smaller(kept - k, (end - at) / inner);
         affine_terms terms = {from_entry(job->center, k), from_entry(job->scale, k), from_entry(job->shift, k),
-                              from_entry(job->gain, k)};
+                              from_entry(job->gain, k), job->rectified};
         float *out = (float *)view_data(job->out) + at;
         if (inner == 1) kernels->affine_across(out, from_entry(job->x, at), from_entry(job->y, at), runs, terms);
         else kernels->affine_along(out, from_entry(job->x, at), from_entry(job->y, at), runs, count, terms);

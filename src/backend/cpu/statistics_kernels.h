@@ -2,6 +2,7 @@
  * row, each has its own entry of every table. */
 #pragma once
 #include "backend/cpu/isa.h"
+#include <stdbool.h>
 #include <stdint.h>
 
 /* With dx = x - x_origin and dy likewise, the sums of dx, dy and dx dy. */
@@ -10,6 +11,7 @@ enum { SUM_X, SUM_Y, SUM_XY, MOMENT_SUMS };
 /* As in affine_job. */
 typedef struct {
     const float *center, *scale, *shift, *gain;
+    bool rectified;
 } affine_terms;
 
 /* The moments are of `rows` rows that lie `pitch` apart. y may be x. */

@@ -1,6 +1,7 @@
 /* Moments, which are summed in f64, and the affine map that standardizes. */
 #include "backend/cpu/statistics_kernels.h"
 #include "vector.h"
+#include <math.h>
 
 enum { HALF = LANES / 2 };
 
@@ -94,13 +95,17 @@ static void moments_across(double *sums, const float *x, const float *y, int64_t
     for (; row < rows; row++) sum_across(sums, x + row * pitch, y + row * pitch, 1, pitch, count, x_origins, y_origins);
 }
 
+/* A value is raised to this, and a NaN stays. */
+static inline vector least_of(affine_terms terms) { return vector_fill(terms.rectified ? 0 : -INFINITY); }
+
 static void affine_along(float *out, const float *x, const float *y, int64_t runs, int64_t count, affine_terms terms) {
     for (int64_t run = 0, end = count; run < runs; run++, end += count) {
         vector center = vector_fill(terms.center[run]), scale = vector_fill(terms.scale[run]);
         vector shift = vector_fill(terms.shift[run]), gain = vector_fill(y ? terms.gain[run] : 0);
         for (int64_t i = end - count; i < end; i += LANES) {
-            vector rest = y ? vector_fma(vector_load_first(y + i, end - i), gain, shift) : shift;
-            vector_store_first(out + i, vector_fma(vector_load_first(x + i, end - i) - center, scale, rest), end - i);
+            vector value = vector_fma(vector_load_first(x + i, end - i) - center, scale, shift);
+            if (y) value = vector_fma(vector_load_first(y + i, end - i), gain, value);
+            vector_store_first(out + i, vector_max(least_of(terms), value), end - i);
         }
     }
 }
@@ -108,10 +113,11 @@ static void affine_along(float *out, const float *x, const float *y, int64_t run
 static void affine_across(float *out, const float *x, const float *y, int64_t count, affine_terms terms) {
     for (int64_t i = 0; i < count; i += LANES) {
         int64_t left = count - i;
-        vector rest = vector_load_first(terms.shift + i, left);
-        if (y) rest = vector_fma(vector_load_first(y + i, left), vector_load_first(terms.gain + i, left), rest);
         vector distance = vector_load_first(x + i, left) - vector_load_first(terms.center + i, left);
-        vector_store_first(out + i, vector_fma(distance, vector_load_first(terms.scale + i, left), rest), left);
+        vector value =
+            vector_fma(distance, vector_load_first(terms.scale + i, left), vector_load_first(terms.shift + i, left));
+        if (y) value = vector_fma(vector_load_first(y + i, left), vector_load_first(terms.gain + i, left), value);
+        vector_store_first(out + i, vector_max(least_of(terms), value), left);
     }
 }
 
