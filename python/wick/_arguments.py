@@ -23,6 +23,7 @@ Dims: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 
 NAN = math.nan
 ALL_DIMS = c.wk_dims(-1)
+_SINGLE_AXES = {axis: c.wk_dims(1, (axis,)) for axis in range(-c.WK_MAX_RANK, c.WK_MAX_RANK)}
 
 INT = INT32 = range(-(2**31), 2**31)
 INT64 = range(-(2**63), 2**63)
@@ -50,6 +51,8 @@ def tensor(value: Any, what: str) -> Tensor:
         return value
     if isinstance(value, float):
         return adopt(Tensor, c.wk_float(value))
+    if type(value) is int and value in INT64:
+        return adopt(Tensor, c.wk_int(value))
     if isinstance(value, bool) or _is_numpy_bool(value):
         return adopt(Tensor, c.wk_bool(bool(value)))
     if isinstance(value, (int, numbers.Integral)):
@@ -130,6 +133,8 @@ def reals(values: Any, what: str) -> tuple[object, int]:
 
 def dims(values: Any, what: str) -> c.wk_dims:
     """The library refuses a count above the most that the struct holds."""
+    if type(values) is int and values in _SINGLE_AXES:
+        return _SINGLE_AXES[values]
     items = [integer(value, what) for value in _listed(values)]
     return c.wk_dims(len(items), tuple(items[: c.WK_MAX_RANK]))
 

@@ -1,5 +1,5 @@
 /* Reversing, rolling and repeating; triangles, grids and one-hot codes. */
-#include "backend/formula.h"
+#include "ops/fused.h"
 #include "ops/indexed.h"
 #include <inttypes.h>
 
@@ -27,11 +27,20 @@ wk_tensor *wk_flip(const wk_tensor *input, wk_dims dims) {
     return op_end(&call, op_record(&call, result, &(gradient_rule){flip_gradient, 0, ATTRIBUTES(dims)}));
 }
 
-static wk_tensor *rolled(const wk_tensor *input, int axis, int64_t shift) {
+static wk_tensor *joined_anew(const wk_tensor *input, int axis, int64_t shift) {
     int64_t size = wk_size(input, axis);
     if (size == 0) return wk_clone(input);
     int64_t tail = shift % size + (shift % size < 0 ? size : 0);
     return wk_cat(WK_LIST(wk_narrow(input, axis, size - tail, tail), wk_narrow(input, axis, 0, size - tail)), axis);
+}
+
+/* Many rows are better gathered in one pass than visited once for each part. */
+static wk_tensor *rolled(op_call *call, const wk_tensor *input, int axis, int64_t shift) {
+    enum { MANY_ROWS = 64 };
+    int64_t size = wk_size(input, axis);
+    if (call->tracked || size == 0 || axis != wk_dim(input) - 1 || wk_numel(input) / size < MANY_ROWS)
+        return joined_anew(input, axis, shift);
+    return wk_index_select(input, axis, joined_anew(positions(call, size), 0, shift));
 }
 
 wk_tensor *wk_roll(const wk_tensor *input, wk_dims shifts, wk_dims dims) {
@@ -43,12 +52,12 @@ wk_tensor *wk_roll(const wk_tensor *input, wk_dims shifts, wk_dims dims) {
     if (shifts.count != larger(dims.count, 1))
         return op_refuse(&call, WK_ERROR_ARGUMENT, "there are %d shifts for %d axes", shifts.count, dims.count);
     if (dims.count == 0)
-        return op_end(&call, wk_reshape(rolled(wk_flatten(input, 0, -1), 0, shifts.at[0]), wk_shape_of(input)));
+        return op_end(&call, wk_reshape(joined_anew(wk_flatten(input, 0, -1), 0, shifts.at[0]), wk_shape_of(input)));
     if (rank_of(input) == 0) return op_refuse(&call, WK_ERROR_SHAPE, "a 0-d input has no axis to roll");
     int axis;
     const wk_tensor *result = input;
     for (int i = 0; i < dims.count && op_axis(&call, dims.at[i], rank_of(input), &axis); i++)
-        result = rolled(result, axis, shifts.at[i]);
+        result = rolled(&call, result, axis, shifts.at[i]);
     return op_end(&call, result);
 }
 
@@ -162,14 +171,14 @@ static wk_tensor *triangle(op_call *call, const char *name, const wk_tensor *inp
     if (count_of(input) == 0) return wk_clone(input);
     int64_t rows = size_of(input, -2), columns = size_of(input, -1);
     diagonal = larger(-rows, smaller(diagonal, columns));
-    wk_tensor *edge = wk_unsqueeze(wk_add(positions(call, rows), wk_int(diagonal)), 1);
-    /* Where the dtype holds every position, one pass needs no mask. */
-    if (!call->tracked && (dtype_of(input) == WK_F32 || dtype_of(input) == WK_F64) && rows + columns < 1 << 24) {
-        wk_tensor *across = wk_cast(positions(call, columns), dtype_of(input));
-        edge = wk_cast(edge, dtype_of(input));
-        mapping kept = {FORMULA_where_at_most, dtype_of(input), {input, lower ? across : edge, lower ? edge : across}};
-        return op_ok(call, across) && op_ok(call, edge) ? op_map(call, &kept, kept.dtype) : call->failure;
+    if (op_fusion_enabled && call->device->backend->triangle && !call->tracked && view_is_contiguous(view_of(input))) {
+        wk_dims shape = wk_shape_of(input);
+        wk_tensor *out = op_empty(call, dtype_of(input), &shape);
+        if (!op_should_run(call, out)) return out;
+        triangle_job job = {lower, diagonal, view_of(out), view_of(input)};
+        if (op_status(call, call->device->backend->triangle(call->device, &job)) || call->failure) return out;
     }
+    wk_tensor *edge = wk_unsqueeze(wk_add(positions(call, rows), wk_int(diagonal)), 1);
     return wk_where((lower ? wk_le : wk_ge)(positions(call, columns), edge), input, zero_for(input));
 }
 

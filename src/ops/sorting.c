@@ -2,14 +2,16 @@
 #include "ops/reduce.h"
 #include <inttypes.h>
 
-/* The first `count` entries in order, with no gradient. A 0-d input gives its one element. */
-static wk_ranked first_in_order(op_call *call, const wk_tensor *input, int axis, int64_t count, bool descending) {
+/* The first `count` entries in order, of which the first `unneeded` may be unset, with no gradient. A 0-d input gives
+ * its one element. */
+static wk_ranked first_in_order(op_call *call, const wk_tensor *input, int axis, int64_t unneeded, int64_t count,
+                                bool descending) {
     wk_dims shape = view_shape(view_of(input));
     shape.at[axis] = count;
     wk_ranked sorted = {op_empty(call, dtype_of(input), &shape), op_empty(call, WK_I64, &shape)};
     if (!op_should_run(call, sorted.values)) return sorted;
     view in = view_with_axis(input), values = view_with_axis(sorted.values), indices = view_with_axis(sorted.indices);
-    sort_job job = {axis, descending, &values, &indices, &in};
+    sort_job job = {axis, descending, &values, &indices, &in, unneeded};
     op_status(call, call->device->backend->sort(call->device, &job));
     return sorted;
 }
@@ -19,7 +21,7 @@ wk_ranked wk_sort(const wk_tensor *input, int dim, bool descending) {
     int axis = 0;
     wk_ranked sorted = {NULL, NULL};
     if (OP_BEGIN(&call, "sort", {"input", input}) && op_axis(&call, dim, rank_of(input), &axis))
-        sorted = first_in_order(&call, input, axis, length_along(input, axis), descending);
+        sorted = first_in_order(&call, input, axis, 0, length_along(input, axis), descending);
     return op_end_ranked(&call, axis, sorted.values, sorted.indices);
 }
 
@@ -36,7 +38,7 @@ wk_ranked wk_topk(const wk_tensor *input, int64_t k, int dim, bool largest) {
     wk_ranked top = {NULL, NULL};
     if (OP_BEGIN(&call, "topk", {"input", input}) && op_axis(&call, dim, rank_of(input), &axis)) {
         int64_t length = length_along(input, axis);
-        if (k >= 0 && k <= length) top = first_in_order(&call, input, axis, k, largest);
+        if (k >= 0 && k <= length) top = first_in_order(&call, input, axis, 0, k, largest);
         else
             op_fail(&call, WK_ERROR_ARGUMENT, "k is %" PRId64 " but must be from 0 to %" PRId64 ", the size of axis %d",
                     k, length, axis);
@@ -47,7 +49,7 @@ wk_ranked wk_topk(const wk_tensor *input, int64_t k, int dim, bool largest) {
 /* The median along an axis that is not empty, with no gradient. */
 static wk_ranked find_median(op_call *call, const wk_tensor *input, int axis, bool keepdim) {
     int64_t middle = (length_along(input, axis) - 1) / 2;
-    wk_ranked found = first_in_order(call, input, axis, middle + 1, false);
+    wk_ranked found = first_in_order(call, input, axis, middle, middle + 1, false);
     if (rank_of(input) == 0) return found;
     found.values = keepdim ? wk_narrow(found.values, axis, middle, 1) : wk_select(found.values, axis, middle);
     found.indices = keepdim ? wk_narrow(found.indices, axis, middle, 1) : wk_select(found.indices, axis, middle);

@@ -58,11 +58,12 @@ typedef struct {
 } scan_job;
 
 /* A stable sort along `axis`, with NaN as the largest. The results may be shorter than `in` on that axis, and then get
- * the first entries only. `out` has in's dtype and `indices` is i64. */
+ * the first entries only. `out` has in's dtype and `indices` is i64. The first `unneeded` entries may be left unset. */
 typedef struct {
     int axis;
     bool descending;
     const view *out, *indices, *in;
+    int64_t unneeded;
 } sort_job;
 
 /* out (batch..., m, n) = a (batch..., m, k) @ b (batch..., k, n) + bias. All have one rank and the same batch sizes,
@@ -193,6 +194,7 @@ typedef struct {
 typedef struct convolution_job convolution_job;
 typedef struct max_pool_job max_pool_job;
 typedef struct resample_job resample_job;
+typedef struct triangle_job triangle_job;
 typedef struct moments_job moments_job;
 typedef struct affine_job affine_job;
 typedef struct softmax_gradient_job softmax_gradient_job;
@@ -222,6 +224,7 @@ typedef struct {
     status (*convolution)(device *self, const convolution_job *job);
     status (*max_pool)(device *self, const max_pool_job *job);
     status (*resample)(device *self, const resample_job *job);
+    status (*triangle)(device *self, const triangle_job *job);
     status (*moments)(device *self, const moments_job *job);
     status (*affine)(device *self, const affine_job *job);
     status (*softmax_gradient)(device *self, const softmax_gradient_job *job);

@@ -51,6 +51,16 @@ struct resample_job {
     const view *out, *in, *entries, *weights;
 };
 
+/* ---- Triangles ---- */
+
+/* out[..., i, j] = in[..., i, j] where j <= i + diagonal, or without `lower` where j >= that; elsewhere all its bits
+ * are 0. Both are contiguous and of one dtype, and the diagonal is from -rows to columns. */
+struct triangle_job {
+    bool lower;
+    int64_t diagonal;
+    const view *out, *in;
+};
+
 /* ---- Statistics. x, y and out are (outer, kept, inner), contiguous f32, and not empty. ---- */
 
 /* For each kept position, the means of x and y and the sum of (x - mean of x) (y - mean of y), as the rows of `out`,

@@ -179,6 +179,24 @@ TEST(sorts_use_every_digit) {
     }
 }
 
+TEST(narrow_tables_and_halves_match_plain_loops) {
+    on_each_isa(check_reductions, arranged(WK_DIMS(1, 20999, 3), WK_F32, 0, false));
+    on_each_isa(check_reductions, arranged(WK_DIMS(2, 1031, 16), WK_F64, 0, true));
+    on_each_isa(check_reductions, arranged(WK_DIMS(2, 3, 2051), WK_BF16, 0, false));
+    on_each_isa(check_reductions, arranged(WK_DIMS(1, 67, 267), WK_F16, 0, false));
+}
+
+TEST(a_median_and_a_top_half_are_parts_of_the_sorted_order) {
+    wk_tensor *spread = sample(WK_DIMS(2, 5001), WK_F32, -9, 9, 1);
+    wk_tensor *inputs[] = {spread, wk_floor(spread), wk_exp(wk_square(spread)), wk_mul(spread, wk_int(0)),
+                           wk_cast(wk_mul(spread, wk_float(1e17)), WK_I64)};
+    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
+        wk_tensor *order = wk_argsort(inputs[i], 1, false);
+        assert_close(wk_median(inputs[i], 1, false).indices, wk_select(order, 1, 2500), 0);
+        assert_close(wk_topk(inputs[i], 2000, 1, false).indices, wk_narrow(order, 1, 0, 2000), 0);
+    }
+}
+
 TEST(extremes_are_found_wherever_they_lie) {
     for (int64_t place = 0; place < 200000; place = place < 140 ? place + 1 : place * 2) {
         wk_scope scope = wk_scope_begin();
@@ -239,6 +257,8 @@ int main(void) {
         CASE(scans_match_plain_loops),
         CASE(sorts_are_stable),
         CASE(sorts_use_every_digit),
+        CASE(narrow_tables_and_halves_match_plain_loops),
+        CASE(a_median_and_a_top_half_are_parts_of_the_sorted_order),
         CASE(extremes_are_found_wherever_they_lie),
         CASE(products_wrap_by_rows_and_by_columns),
         CASE(long_sums_stay_accurate),

@@ -152,6 +152,28 @@ TEST(transposed_copies_keep_every_bit) {
     }
 }
 
+TEST(one_value_acts_as_a_tensor_full_of_it) {
+    const double values[] = {0.1, -3, INFINITY, NAN};
+    for (size_t i = 0; i < 2 * COUNT_OF(values); i++) {
+        wk_tensor *x = sample(WK_DIMS(3, 701), i % 2 ? WK_F32 : WK_F64, -4, 4, i), *one = wk_float(values[i / 2]);
+        wk_tensor *full = wk_full(wk_shape_of(x), one, wk_dtype_of(x), NULL);
+        assert_close(wk_mul(x, one), wk_mul(x, full), 0);
+        assert_close(wk_clamp(x, one, wk_int(2)), wk_minimum(wk_maximum(x, full), wk_int(2)), 0);
+    }
+}
+
+TEST(halves_give_the_rounded_result_of_f32) {
+    wk_tensor *(*const operations[])(const wk_tensor *, const wk_tensor *) = {wk_add, wk_sub,     wk_mul,
+                                                                              wk_div, wk_maximum, wk_minimum};
+    for (size_t i = 0; i < 2 * COUNT_OF(operations); i++) {
+        wk_dtype dtype = i % 2 ? WK_BF16 : WK_F16;
+        wk_tensor *a = wk_log(sample(WK_DIMS(189), dtype, -1, 9, 1)),
+                  *b = wk_log(sample(WK_DIMS(189), dtype, -1, 9, 2));
+        assert_close(operations[i / 2](a, b), wk_cast(operations[i / 2](wk_cast(a, WK_F32), wk_cast(b, WK_F32)), dtype),
+                     0);
+    }
+}
+
 TEST(a_zero_divisor_is_reported_from_any_task) {
     enum { COUNT = 50000 };
     static int32_t divisors[COUNT], quotients[COUNT];
@@ -187,6 +209,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(any_layout_and_mix_of_dtypes),
         CASE(transposed_copies_keep_every_bit),
+        CASE(one_value_acts_as_a_tensor_full_of_it),
+        CASE(halves_give_the_rounded_result_of_f32),
         CASE(a_zero_divisor_is_reported_from_any_task),
         CASE(a_plan_reorders_and_merges_axes),
     };

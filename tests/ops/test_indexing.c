@@ -202,6 +202,22 @@ static const void *index_and_differentiate(void *context) {
 
 static const void *add_rows(void *rows) { return wk_index_add(rows, 0, wk_zeros(WK_DIMS(2), WK_I64, NULL), rows); }
 
+TEST(many_rows_roll_and_are_cut_as_each_would_be) {
+    enum { ROWS = 70, COLUMNS = 37 };
+    wk_tensor *x = sample(WK_DIMS(2, ROWS, COLUMNS), WK_F32, 1, 9, 1);
+    wk_tensor *down = wk_unsqueeze(wk_arange(NULL, wk_int(ROWS), NULL, WK_I64, NULL), 1);
+    wk_tensor *across = wk_arange(NULL, wk_int(COLUMNS), NULL, WK_I64, NULL);
+    for (int64_t by = -75; by <= 45; by += 15) {
+        wk_tensor *edge = wk_add(down, wk_int(by));
+        assert_close(wk_tril(x, by), wk_mul(x, wk_le(across, edge)), 0);
+        assert_close(wk_triu(x, by), wk_mul(x, wk_ge(across, edge)), 0);
+        assert_close(wk_roll(x, WK_DIMS(by), WK_DIMS(-1)), wk_mT(wk_roll(wk_mT(x), WK_DIMS(by), WK_DIMS(1))), 0);
+    }
+    wk_tensor *all = wk_arange(NULL, wk_int(1000), NULL, WK_I64, NULL);
+    assert_close(wk_masked_select(all, wk_eq(wk_remainder(all, wk_int(7)), wk_int(5))),
+                 wk_arange(wk_int(5), wk_int(1000), wk_int(7), WK_I64, NULL), 0);
+}
+
 TEST(memory_may_run_out_anywhere) {
     assert_true(sweep_faults(FAULT_ALLOCATE, add_rows, wk_ones(WK_DIMS(2, 100), WK_BF16, NULL)) > 3);
     assert_true(sweep_faults(FAULT_ALLOCATE, index_and_differentiate, sample(WK_DIMS(2, 2, 2), WK_F16, 1, 2, 1)) > 100);
@@ -236,6 +252,7 @@ int main(void) {
         CASE(a_product_with_zeros_has_a_finite_gradient),
         CASE(rearranging),
         CASE(repeating_many_axes),
+        CASE(many_rows_roll_and_are_cut_as_each_would_be),
         CASE(memory_may_run_out_anywhere),
 
     };

@@ -127,6 +127,13 @@ TEST(variance_survives_offsets_and_extreme_scales) {
     assert_values(slope(wk_std(flat, WK_ALL_DIMS, 1, false), flat), 0, 0, 0, 0, 0, 0, 0);
 }
 
+TEST(a_norm_counts_squares_too_small_for_f32) {
+    for (int exponent = -76; exponent <= 0; exponent += 38) {
+        wk_tensor *x = wk_full(WK_DIMS(68 * 68), wk_float(ldexp(1, exponent)), WK_F32, NULL);
+        assert_true(wk_item(wk_vector_norm(x, 2, WK_ALL_DIMS, false, WK_AUTO)) == ldexp(68, exponent));
+    }
+}
+
 TEST(exponentials_do_not_overflow) {
     wk_tensor *x = TENSOR(WK_F32, WK_DIMS(4, 2), 1000, 1000, -1000, 1000, -INFINITY, -INFINITY, INFINITY, 0);
     for (int fused = 0; fused < 2; fused++) {
@@ -219,6 +226,7 @@ int main(void) {
         CASE(a_scalar_is_its_own_axis),
         CASE(nan_and_zeros_keep_their_places),
         CASE(variance_survives_offsets_and_extreme_scales),
+        CASE(a_norm_counts_squares_too_small_for_f32),
         CASE(exponentials_do_not_overflow),
         CASE(ties_share_the_gradient_or_give_it_to_one),
         CASE(products_have_gradients_at_zeros),

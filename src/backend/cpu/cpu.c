@@ -46,6 +46,7 @@ static const backend cpu_backend = {
     .convolution = cpu_convolution,
     .max_pool = cpu_max_pool,
     .resample = cpu_resample,
+    .triangle = cpu_triangle,
     .moments = cpu_moments,
     .affine = cpu_affine,
     .softmax_gradient = cpu_softmax_gradient,

@@ -14,6 +14,7 @@ status cpu_random(device *self, const random_job *job);
 status cpu_convolution(device *self, const convolution_job *job);
 status cpu_max_pool(device *self, const max_pool_job *job);
 status cpu_resample(device *self, const resample_job *job);
+status cpu_triangle(device *self, const triangle_job *job);
 status cpu_moments(device *self, const moments_job *job);
 status cpu_affine(device *self, const affine_job *job);
 status cpu_softmax_gradient(device *self, const softmax_gradient_job *job);

@@ -11,13 +11,15 @@
 #include "base/shares.h"
 #include <stdatomic.h>
 #include <string.h>
+#include <wick/modes.h>
 
 enum {
     TILE_ELEMENTS = 1024,
     STREAMED_BYTES = 2048, /* of a long row at a time: so few that the operands' loads from memory overlap */
     TASK_ELEMENTS = 16384,
-    MANY_TASKS = 64, /* from here on tasks are four times as long, which suits the prefetcher */
-    LONG_ROW = 128,  /* from here on, a call for each row costs less than gathering rows */
+    TASKS_PER_THREAD = 8, /* beyond these, tasks grow: starting one costs a buffer for each single value */
+    MOST_GROWTH = 8,
+    LONG_ROW = 128, /* from here on, a call for each row costs less than gathering rows */
     /* An operand that lies across the output is taken in squares, which fill a buffer or else a task. */
     BUFFERED_SIDE = 32,
     COPIED_SIDE = 128,
@@ -172,6 +174,13 @@ static void shape_tile(workspace *space, const int64_t *shape) {
     }
 }
 
+/* The end of a row can do with the start of what was loaded for a longer piece. */
+static void reshape_tile(workspace *space, const int64_t *shape) {
+    tile *t = &space->tile;
+    if (t->count == t->shape[0] && shape[0] < t->count && shape[1] * shape[2] == 1) t->count = t->shape[0] = shape[0];
+    else shape_tile(space, shape);
+}
+
 static void map_task(void *context, int64_t task, void *scratch) {
     (void)scratch;
     map_work *work = context;
@@ -186,7 +195,7 @@ static void map_task(void *context, int64_t task, void *scratch) {
             shape[axis] = smaller(work->tile[axis], work->shape[axis] - at.index[axis] * work->tile[axis]);
             same &= shape[axis] == space.tile.shape[axis];
         }
-        if (!same) shape_tile(&space, shape);
+        if (!same) reshape_tile(&space, shape);
         if (!map_tile(work, at.offsets, &space)) atomic_store(&work->divided_by_zero, true);
     }
 }
@@ -203,16 +212,18 @@ static int crossing_axis(const plan *loops) {
 
 /* How much of a long row makes a tile. */
 static int64_t row_piece(const map_work *work) {
-    bool buffered = false, converted = false;
+    bool buffered = false, converted = false, refilled = false;
     int widest = 1;
     for (int v = 0; v < work->stream_count && !is_raw_copy(work); v++) {
         const stream *s = &work->streams[v];
         bool repeats = work->grid.strides[v][0] == 0;
         buffered |= !s->data || work->grid.strides[v][0] != 1;
+        refilled |= repeats && work->grid.strides[v][1] != 0;
         converted |= s->stored != s->working && !repeats;
         widest = (int)larger(widest, s->data ? dtype_size(s->working) : 8);
     }
     if (converted && (work->kernel || buffered)) return smaller(STREAMED_BYTES / widest, TILE_ELEMENTS);
+    if (refilled) return (int64_t)sizeof(tile_buffer) / 2 / widest;
     return buffered ? (int64_t)sizeof(tile_buffer) / widest : TASK_ELEMENTS;
 }
 
@@ -248,7 +259,9 @@ static status map_in_tiles(map_work *work, const view *const *views) {
     work->tile_count = 1;
     for (int axis = 0; axis < grid->rank; axis++) work->tile_count *= grid->shape[axis];
     work->tiles_per_task = TASK_ELEMENTS / (work->tile[0] * work->tile[1] * work->tile[2]);
-    if (work->tile_count >= MANY_TASKS * work->tiles_per_task) work->tiles_per_task *= 4;
+    int64_t grown =
+        smaller(divide_up(work->tile_count, TASKS_PER_THREAD * wk_get_threads()), MOST_GROWTH * work->tiles_per_task);
+    work->tiles_per_task = larger(work->tiles_per_task, grown);
     atomic_init(&work->divided_by_zero, false);
     run_in_shares(divide_up(work->tile_count, work->tiles_per_task), 0, map_task, work);
     return atomic_load(&work->divided_by_zero) ? STATUS_DIVIDE_BY_ZERO : STATUS_OK;
@@ -384,6 +397,22 @@ static status scale_narrow(const map_job *job) {
     return evaluate(&(map_job){FORMULA_scale, dtype, job->out, {job->inputs[0]}, {{factor}}}, kernel, dtype, dtype);
 }
 
+/* Some formulas have a twin that takes the later operands as parameters, where they need no buffer. */
+static status with_parameters(const map_job *job, int twin) {
+    wk_dtype dtype = job->dtype;
+    if ((dtype != WK_F32 && dtype != WK_F64) || view_count(job->out) <= TILE_ELEMENTS) return STATUS_DECLINED;
+    map_job plain = {twin, dtype, job->out, {job->inputs[0]}};
+    for (int i = 1; i < MAP_INPUTS && job->inputs[i]; i++) {
+        const view *in = job->inputs[i];
+        for (int axis = 0; axis < in->rank; axis++)
+            if (in->shape[axis] != 1 && in->strides[axis] != 0) return STATUS_DECLINED;
+        _Alignas(8) unsigned char rounded[8];
+        cpu_convert(rounded, dtype, 1, view_data(in), in->dtype, 1, 1);
+        cpu_convert(&plain.parameters[i - 1].real, WK_F64, 1, rounded, dtype, 1, 1);
+    }
+    return evaluate(&plain, find_kernel(twin, dtype), dtype, dtype);
+}
+
 status cpu_map(device *self, const map_job *job) {
     (void)self;
     if (job->formula == FORMULA_copy) return copy(job->out, job->inputs[0], view_data(job->inputs[0]));
@@ -392,6 +421,9 @@ status cpu_map(device *self, const map_job *job) {
     if (job->formula == FORMULA_mul && job->dtype != job->out->dtype && dtype_is_narrow_float(job->out->dtype) &&
         (done = scale_narrow(job)) != STATUS_DECLINED)
         return done;
+    if (job->formula == FORMULA_mul) done = with_parameters(job, FORMULA_scale);
+    if (job->formula == FORMULA_clamp) done = with_parameters(job, FORMULA_hardtanh);
+    if (done != STATUS_DECLINED) return done;
     bool truth = gives_truth[job->formula];
     wk_dtype working = job->dtype;
     map_kernel *kernel = job->out->dtype == (truth ? WK_BOOL : working) ? find_kernel(job->formula, working) : NULL;

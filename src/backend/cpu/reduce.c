@@ -21,17 +21,21 @@ enum {
     MOST_ROWS = 1024,                               /* likewise, so that rounding errors stay small */
     NARROWEST_TILE = 8,                             /* that is worth combining by columns */
     SHORTEST_ROW = 8,                               /* that is worth combining by rows */
-    SHORTEST_SEARCH = 64,                           /* the same, where indices are wanted */
+    FOLD_WIDTH = 256,
+    WIDEST_FOLDED = 16,
+    SHORTEST_SEARCH = 64, /* the same, where indices are wanted */
 };
 
-/* BY_RUNS is by rows, for rows that are made of short dense runs, which a kernel takes many at a time. */
-typedef enum { BY_ROWS, BY_RUNS, BY_COLUMNS } method;
+/* BY_RUNS is by rows, for rows that are made of short dense runs, which a kernel takes many at a time. BY_FOLDS
+ * is by columns, for a dense table so narrow that many of its rows are taken as one. */
+typedef enum { BY_ROWS, BY_RUNS, BY_COLUMNS, BY_FOLDS } method;
 
 typedef struct {
     const reduce_job *job;
     const combine_kernels *kernels;
     reader input;
-    int size; /* of the compute type */
+    int size;                       /* of the compute type */
+    const half_sum_kernels *halves; /* if they suit the job */
     method method;
     axis_group kept, combined; /* each without its run */
     group_axis tile_run, combined_run;
@@ -124,14 +128,29 @@ static void combine_runs(const reduction *r, int64_t base, int64_t start, int64_
     r->kernels->fold_rows(r->job->combine, (char *)space->totals + slot * r->size, space->subtotals, 1, 0, runs);
 }
 
+/* The same for a sum of dense runs of bf16 or f16, which are not short. */
+static void sum_row_of_halves(const reduction *r, int64_t base, int64_t start, int64_t end, workspace *space,
+                              int64_t slot) {
+    float *subtotals = (float *)space->subtotals;
+    int64_t blocks = 0;
+    for (int64_t position = start, length; position < end; position += length) {
+        length = smaller(BLOCK, end - position);
+        const uint16_t *values = element_at(r->job->in, base + locate(r, position, &length));
+        subtotals[blocks++] = r->halves->of_row(r->job->in->dtype, values, length);
+    }
+    r->kernels->fold_rows(COMBINE_SUM, (float *)space->totals + slot, subtotals, 1, 0, blocks);
+}
+
 static void combine_by_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
     int64_t base = t->offsets[GROUP_IN], stride = r->tile_run.strides[GROUP_IN];
     if (r->method == BY_RUNS && r->combined.count == 1) {
         r->kernels->fold_rows(r->job->combine, space->totals, element_at(r->job->in, base), t->width, stride, end);
         return;
     }
+    bool in_registers = r->halves && r->combined_run.strides[GROUP_IN] == 1 && r->combined_run.size >= SHORT_RUN;
     for (int64_t i = 0; i < t->width; i++) {
         if (r->method == BY_RUNS) combine_runs(r, base + i * stride, start, end, space, i);
+        else if (in_registers) sum_row_of_halves(r, base + i * stride, start, end, space, i);
         else combine_row(r, base + i * stride, start, end, space, i);
     }
 }
@@ -141,12 +160,15 @@ static void combine_by_rows(const reduction *r, const tile *t, int64_t start, in
 /* Combines the tile's rows at positions `start` to `end` into `totals`. */
 static void add_rows(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space, void *totals) {
     int64_t across = r->tile_run.strides[GROUP_IN], down = r->combined_run.strides[GROUP_IN];
-    bool in_place = reads_in_place(&r->input, across);
+    bool in_registers = r->halves && across == 1 && t->width >= SHORT_RUN / 4;
+    bool in_place = in_registers || reads_in_place(&r->input, across);
     for (int64_t position = start, rows; position < end; position += rows) {
         rows = in_place ? end - position : smaller(end - position, BLOCK / t->width);
         int64_t offset = t->offsets[GROUP_IN] + locate(r, position, &rows);
         if (in_place) {
-            r->kernels->fold_columns(r->job->combine, totals, element_at(r->job->in, offset), rows, down, t->width);
+            const void *values = element_at(r->job->in, offset);
+            if (in_registers) r->halves->of_columns(r->job->in->dtype, totals, values, rows, down, t->width);
+            else r->kernels->fold_columns(r->job->combine, totals, values, rows, down, t->width);
             continue;
         }
         int64_t pieces = down == across * t->width ? 1 : rows, length = rows / pieces * t->width;
@@ -180,6 +202,20 @@ static void combine_by_columns(const reduction *r, const tile *t, int64_t start,
     }
 }
 
+static int64_t rows_in_fold(int64_t width) { return FOLD_WIDTH / width / 16 * 16; }
+
+static void combine_by_folds(const reduction *r, const tile *t, int64_t start, int64_t end, workspace *space) {
+    combiner how = r->job->combine;
+    int64_t width = t->width, rows = rows_in_fold(width), wide = rows * width, folds = (end - start) / rows;
+    const char *values = element_at(r->job->in, t->offsets[GROUP_IN] + start * width);
+    r->kernels->start(how, space->subtotals, wide);
+    r->kernels->fold_columns(how, space->subtotals, values, folds, wide, wide);
+    r->kernels->fold_columns(how, space->subtotals, values + folds * wide * r->size, 1, 0,
+                             (end - start) % rows * width);
+    r->kernels->start(how, space->totals, width);
+    r->kernels->fold_columns(how, space->totals, space->subtotals, rows, width, width);
+}
+
 /* ---- Tasks ---- */
 
 static void store_tile(const reduction *r, const tile *t, const void *totals, const int64_t *indices) {
@@ -200,6 +236,7 @@ static void reduce_task(void *context, int64_t task, void *scratch) {
     for (int64_t number = first; number < smaller(r->tiles, first + r->tiles_in_task); number++) {
         tile t = tile_at(r, number);
         if (r->method == BY_COLUMNS) combine_by_columns(r, &t, start, end, space);
+        else if (r->method == BY_FOLDS) combine_by_folds(r, &t, start, end, space);
         else combine_by_rows(r, &t, start, end, space);
         if (r->segments == 1) {
             store_tile(r, &t, space->totals, space->indices);
@@ -249,6 +286,13 @@ static bool suits_columns(const reduction *r) {
            (across != 0 && (across < down || down == 0));
 }
 
+static bool suits_folds(const reduction *r) {
+    int64_t width = r->tile_run.size;
+    return !r->job->indices && width > 1 && width <= WIDEST_FOLDED && r->positions >= MOST_ROWS &&
+           r->combined.count == 1 && r->combined_run.strides[GROUP_IN] == width &&
+           reads_in_place(&r->input, r->tile_run.strides[GROUP_IN]);
+}
+
 static void choose_axes(reduction *r) {
     const reduce_job *job = r->job;
     const view *result = job->out ? job->out : job->indices;
@@ -266,6 +310,7 @@ static void choose_axes(reduction *r) {
     r->combined_run = group_take(&r->combined, job->indices ? 0 : axis_for_runs(&r->combined, SHORTEST_ROW));
     bool dense_runs = r->combined_run.size <= BLOCK && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN]);
     r->method = suits_columns(r) ? BY_COLUMNS : dense_runs && !job->indices ? BY_RUNS : BY_ROWS;
+    if (suits_folds(r)) r->method = BY_FOLDS;
 }
 
 static void cut_into_tasks(reduction *r) {
@@ -273,6 +318,9 @@ static void cut_into_tasks(reduction *r) {
     if (r->method == BY_COLUMNS) {
         r->tile_width = smaller(r->tile_run.size, BLOCK);
         r->segment_length = smaller(MOST_ROWS, larger(FEWEST_ROWS, TASK_ELEMENTS / r->tile_width));
+    } else if (r->method == BY_FOLDS) {
+        r->tile_width = r->tile_run.size;
+        r->segment_length = FEWEST_ROWS * rows_in_fold(r->tile_width);
     } else {
         r->tile_width = smaller(smaller(r->tile_run.size, BLOCK), divide_up(TASK_ELEMENTS, positions));
         int64_t unit = r->method == BY_RUNS ? r->combined_run.size : TASK_ELEMENTS;
@@ -315,6 +363,9 @@ status cpu_reduce(device *self, const reduce_job *job) {
     r.input = (reader){job->in, job->dtype, stays_narrow ? job->dtype : dtype_compute(job->dtype)};
     r.kernels = combine_kernels_for(r.input.compute);
     r.size = dtype_size(r.input.compute);
+    wk_dtype stored = job->in->dtype;
+    bool of_halves = (stored == WK_BF16 || stored == WK_F16) && (job->dtype == stored || job->dtype == WK_F32);
+    r.halves = of_halves && job->combine == COMBINE_SUM ? ISA_PICK(half_sums) : NULL;
     if (reduce_at_once(&r)) return STATUS_OK;
     choose_axes(&r);
     cut_into_tasks(&r);

@@ -52,6 +52,25 @@ static void scan_line(const scanning *s, int64_t offsets[GROUP_OPERANDS], worksp
     }
 }
 
+/* A running sum mostly waits for its last addition, so two lines of f32 take no longer together than one. */
+static void sum_two_lines(const scanning *s, int64_t line) {
+    int64_t first[GROUP_OPERANDS], second[GROUP_OPERANDS];
+    group_offsets(&s->others, line, first);
+    group_offsets(&s->others, line + 1, second);
+    const float *x = element_at(s->job->in, first[GROUP_IN]), *y = element_at(s->job->in, second[GROUP_IN]);
+    float *of_x = element_at(s->job->out, first[GROUP_OUT]), *of_y = element_at(s->job->out, second[GROUP_OUT]);
+    double x_total = 0, y_total = 0;
+    for (int64_t i = 0, count = s->along.size; i < count; i++) {
+        x_total += x[i], y_total += y[i];
+        of_x[i] = (float)x_total, of_y[i] = (float)y_total;
+    }
+}
+
+static bool suits_pairs(const scanning *s) {
+    return !s->side_by_side && s->job->combine == COMBINE_SUM && s->job->in->dtype == WK_F32 &&
+           s->job->out->dtype == WK_F32 && s->along.strides[GROUP_IN] == 1 && s->along.strides[GROUP_OUT] == 1;
+}
+
 static void scan_side_by_side(const scanning *s, int64_t offsets[GROUP_OPERANDS], int64_t width, workspace *space) {
     combiner how = s->job->combine;
     s->kernels->start(how, space->totals, width);
@@ -66,7 +85,9 @@ static void scan_side_by_side(const scanning *s, int64_t offsets[GROUP_OPERANDS]
 
 static void scan_task(void *context, int64_t task, void *scratch) {
     const scanning *s = context;
-    for (int64_t tile = task * s->tiles_in_task; tile < smaller(s->tiles, (task + 1) * s->tiles_in_task); tile++) {
+    int64_t tile = task * s->tiles_in_task, end = smaller(s->tiles, tile + s->tiles_in_task);
+    for (; tile + 2 <= end && suits_pairs(s); tile += 2) sum_two_lines(s, tile);
+    for (; tile < end; tile++) {
         int64_t offsets[GROUP_OPERANDS], start = tile % s->tiles_in_run * BLOCK;
         group_offsets(&s->others, tile / s->tiles_in_run, offsets);
         advance(offsets, &s->across, start);

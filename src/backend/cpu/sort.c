@@ -26,7 +26,7 @@ typedef struct {
     sort_entry entries[];
 } workspace;
 
-/* Returns the line's entries in order, at least as many as are wanted. */
+/* Returns the line's entries in order, from the first that is needed to the last that is wanted. */
 static const sort_entry *order_line(const sorting *s, int64_t offset, workspace *space) {
     sort_entry *entries = space->entries, *spare = entries + s->capacity;
     int64_t held = 0, stride = s->job->in->strides[s->job->axis];
@@ -35,7 +35,7 @@ static const sort_entry *order_line(const sorting *s, int64_t offset, workspace 
         if (held >= s->crowded) {
             const sort_entry *sorted = sort_entries(entries, spare, held, s->wanted);
             held = s->wanted;
-            if (sorted[held - 1].key == 0) return sorted;
+            if (sorted[held - 1].key == 0) return sorted + s->job->unneeded;
             limit = sorted[held - 1].key - 1;
             if (sorted != entries) memcpy(entries, sorted, held * sizeof *entries);
         }
@@ -44,20 +44,22 @@ static const sort_entry *order_line(const sorting *s, int64_t offset, workspace 
         s->make_keys(space->keys, values, count, s->job->descending ? UINT64_MAX : 0);
         held += s->kernels->select(entries + held, space->keys, count, position, limit);
     }
-    return sort_entries(entries, spare, held, s->wanted);
+    ranks left = narrow_entries(entries, (ranks){held, s->job->unneeded, s->wanted});
+    return sort_entries(entries, spare, left.count, left.end) + left.first;
 }
 
 /* Values are copied from the input, not rebuilt from keys, so that zeros and NaNs keep their bits. */
 static inline void copy_in_order(const sorting *s, char *to, const char *from, const sort_entry *order, size_t size) {
     int64_t to_step = s->job->out->strides[s->job->axis] * size, from_step = s->job->in->strides[s->job->axis] * size;
-    for (int64_t i = 0, count = s->wanted; i < count; i++)
-        memcpy(to + i * to_step, from + order[i].index * from_step, size);
+    for (int64_t i = s->job->unneeded, count = s->wanted; i < count; i++)
+        memcpy(to + i * to_step, from + order++->index * from_step, size);
 }
 
 static void store_line(const sorting *s, const int64_t offsets[GROUP_OPERANDS], const sort_entry *order) {
     const sort_job *job = s->job;
     int64_t *indices = element_at(job->indices, offsets[GROUP_INDICES]), stride = job->indices->strides[job->axis];
-    for (int64_t i = 0, count = s->wanted; i < count; i++) indices[i * stride] = order[i].index;
+    for (int64_t first = job->unneeded, i = first, count = s->wanted; i < count; i++)
+        indices[i * stride] = order[i - first].index;
     char *to = element_at(job->out, offsets[GROUP_OUT]);
     const char *from = element_at(job->in, offsets[GROUP_IN]);
     switch (dtype_size(job->in->dtype)) {

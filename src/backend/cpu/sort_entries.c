@@ -66,29 +66,40 @@ static void sort_by_digit(sort_entry *to, const sort_entry *from, int64_t count,
     for (int64_t i = 0; i < count; i++) to[places[((from[i].key - lowest) >> shift) % DIGIT_VALUES]++] = from[i];
 }
 
-/* Keeps, in their order, the entries up to the first part of the keys' range that makes them `wanted` or more. Returns
- * how many they are. */
-static int64_t drop_unwanted(sort_entry *entries, int64_t count, int64_t wanted) {
-    uint64_t lowest = UINT64_MAX, highest = 0, last = 0;
+/* Cuts the keys' range into parts, and keeps, in their order, the entries of the parts that the wanted ranks meet. */
+static void narrow_once(sort_entry *entries, ranks *r) {
+    enum { PARTS = 2048 };
+    int64_t count = r->count;
+    uint64_t lowest = UINT64_MAX, highest = 0, first = 0, last;
     for (int64_t i = 0; i < count; i++) {
         lowest = entries[i].key < lowest ? entries[i].key : lowest;
         highest = entries[i].key > highest ? entries[i].key : highest;
     }
     int shift = 0;
-    while ((highest - lowest) >> shift >= DIGIT_VALUES) shift++;
-    int64_t sizes[DIGIT_VALUES] = {0}, kept = 0;
+    while ((highest - lowest) >> shift >= PARTS) shift++;
+    int64_t sizes[PARTS] = {0}, kept = 0;
     for (int64_t i = 0; i < count; i++) sizes[(entries[i].key - lowest) >> shift]++;
-    for (int64_t below = sizes[0]; below < wanted;) below += sizes[++last];
+    for (; sizes[first] <= r->first; first++) r->first -= sizes[first], r->end -= sizes[first];
+    for (last = first; (kept += sizes[last]) < r->end;) last++;
+    kept = 0;
     for (int64_t i = 0; i < count; i++) {
         sort_entry entry = entries[kept] = entries[i];
-        kept += (entry.key - lowest) >> shift <= last;
+        kept += ((entry.key - lowest) >> shift) - first <= last - first;
     }
-    return kept;
+    r->count = kept;
+}
+
+ranks narrow_entries(sort_entry *entries, ranks r) {
+    enum { WORTH_NARROWING = 1024 };
+    for (int64_t most = r.count; r.count <= most && r.count > WORTH_NARROWING && r.end - r.first <= r.count / 3 * 2;) {
+        most = r.count / 2;
+        narrow_once(entries, &r);
+    }
+    return r;
 }
 
 sort_entry *sort_entries(sort_entry *entries, sort_entry *spare, int64_t count, int64_t wanted) {
     if (wanted <= INSERTED && wanted <= count / 2) return select_by_insertion(entries, count, wanted);
-    if (count > DIGIT_VALUES && wanted <= count / 3 * 2) count = drop_unwanted(entries, count, wanted);
     if (count <= MERGED_PER_DIGIT) return sort_by_merging(entries, spare, count);
 
     /* Counted from the lowest key, small integers and narrow floats differ in few digits. Only those are sorted by. */

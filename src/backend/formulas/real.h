@@ -28,8 +28,15 @@ FORMULA_FUNCTION bool is_close(real x, real y, real relative, real absolute) {
 }
 
 /* Unlike fmax and fmin, these give NaN if either operand is NaN. */
-FORMULA_FUNCTION real maximum(real x, real y) { return x < y || is_nan(y) ? y : x; }
-FORMULA_FUNCTION real minimum(real x, real y) { return y < x || is_nan(y) ? y : x; }
+FORMULA_FUNCTION real maximum(real x, real y) {
+    real most = y > x ? y : x;
+    return is_nan(y) ? y : most;
+}
+
+FORMULA_FUNCTION real minimum(real x, real y) {
+    real least = y < x ? y : x;
+    return is_nan(y) ? y : least;
+}
 
 /* The remainder with the divisor's sign. */
 FORMULA_FUNCTION real floored_remainder(real x, real y) {

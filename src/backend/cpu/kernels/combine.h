@@ -40,6 +40,15 @@ typedef struct {
 
 ISA_DECLARE(combine_kernel_table, combine_table);
 
+/* As fold_rows of one row and as fold_columns, for sums of bf16 or f16, which are widened in registers. */
+typedef struct {
+    float (*of_row)(wk_dtype dtype, const uint16_t *values, int64_t width);
+    void (*of_columns)(wk_dtype dtype, float *totals, const uint16_t *values, int64_t rows, int64_t stride,
+                       int64_t width);
+} half_sum_kernels;
+
+ISA_DECLARE(half_sum_kernels, half_sums);
+
 static inline const combine_kernels *combine_kernels_for(wk_dtype compute) {
     const combine_kernel_table *table = ISA_PICK(combine_table);
     return compute == WK_F32   ? table->f32

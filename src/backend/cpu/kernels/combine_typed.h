@@ -71,8 +71,10 @@ SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t cou
         while (i + 4 * WIDTH <= count) {
             VECTOR stretch = TYPED(fold_four)(how, values + i);
             int64_t end = smaller(count, i + 32 * WIDTH);
-            for (i += 4 * WIDTH; i + 4 * WIDTH <= end; i += 4 * WIDTH)
+            for (i += 4 * WIDTH; i + 4 * WIDTH <= end; i += 4 * WIDTH) {
+                __builtin_prefetch((const char *)(values + i) + 1024); /* the processor's own stops at each page */
                 stretch = TYPED(combine_lanes)(how, stretch, TYPED(fold_four)(how, values + i));
+            }
             lanes = TYPED(combine_lanes)(how, lanes, stretch);
         }
         for (; i + WIDTH <= count; i += WIDTH) lanes = TYPED(combine_lanes)(how, lanes, TYPED(load)(values + i));

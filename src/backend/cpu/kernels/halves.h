@@ -3,13 +3,17 @@
 #include "backend/cpu/narrow.h"
 #include "vector.h"
 
+/* The upper half of each lane is its value rounded to bf16. */
+static inline vector_bits bf16_on_top(vector v) {
+    vector_bits bits = (vector_bits)v, nan = (vector_bits)(v != v); /* NOLINT(misc-redundant-expression) */
+    return (nan & 0x7fc00000) | (~nan & (bits + 0x7fff + (bits >> 16 & 1)));
+}
+
 /* Rounds a vector to LANES elements of bf16 or f16. */
 SPECIALIZED void vector_narrow(uint16_t *to, wk_dtype dtype, vector v) {
     if (dtype == WK_BF16) {
         typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
-        vector_bits bits = (vector_bits)v, nan = (vector_bits)(v != v); /* NOLINT(misc-redundant-expression) */
-        bits = (nan & 0x7fc0) | (~nan & (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-        halves rounded = __builtin_convertvector(bits, halves);
+        halves rounded = __builtin_convertvector(bf16_on_top(v) >> 16, halves);
         memcpy(to, &rounded, sizeof rounded);
         return;
     }

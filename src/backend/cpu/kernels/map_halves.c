@@ -3,6 +3,9 @@
 #include "halves.h"
 
 SPECIALIZED vector apply(int formula, vector a, vector b, float p) {
+    vector_mask is_nan = b != b; /* NOLINT(misc-redundant-expression) */
+    if (formula == FORMULA_maximum) return vector_choose(is_nan, b, vector_max(b, a));
+    if (formula == FORMULA_minimum) return vector_choose(is_nan | (b < a), b, a);
     return formula == FORMULA_add   ? a + b
            : formula == FORMULA_sub ? a - b
            : formula == FORMULA_mul ? a * b
@@ -13,6 +16,13 @@ SPECIALIZED vector apply(int formula, vector a, vector b, float p) {
 SPECIALIZED bool sweep(int formula, wk_dtype dtype, uint16_t *out, const void *const *inputs, float p, int64_t count) {
     const uint16_t *a = inputs[0], *b = inputs[formula != FORMULA_scale];
     int64_t i = 0;
+    /* The even and the odd elements of bf16 each make a vector with no shuffle. */
+    for (; dtype == WK_BF16 && i + 2 * LANES <= count; i += 2 * LANES) {
+        vector_bits x = (vector_bits)vector_load(a + i), y = (vector_bits)vector_load(b + i);
+        vector low = apply(formula, (vector)(x << 16), (vector)(y << 16), p);
+        vector high = apply(formula, (vector)(x & 0xffff0000), (vector)(y & 0xffff0000), p);
+        vector_store(out + i, (vector)(bf16_on_top(low) >> 16 | (bf16_on_top(high) & 0xffff0000)));
+    }
     for (; i + LANES <= count; i += LANES)
         vector_narrow(out + i, dtype, apply(formula, vector_widen(a + i, dtype), vector_widen(b + i, dtype), p));
     if (i == count) return true;
@@ -23,7 +33,8 @@ SPECIALIZED bool sweep(int formula, wk_dtype dtype, uint16_t *out, const void *c
     return true;
 }
 
-#define FORMULAS(X, dtype) X(dtype, add) X(dtype, sub) X(dtype, mul) X(dtype, div) X(dtype, scale)
+#define FORMULAS(X, dtype)                                                                                             \
+    X(dtype, add) X(dtype, sub) X(dtype, mul) X(dtype, div) X(dtype, scale) X(dtype, maximum) X(dtype, minimum)
 #define ENTRY(dtype, name) [FORMULA_##name] = name##_##dtype,
 #define LOOP(dtype, name)                                                                                              \
     static bool name##_##dtype(void *out, const void *const *inputs, const parameter *parameters, int64_t count) {     \

@@ -25,14 +25,17 @@ FORMULA_FUNCTION double modest_exp2(double x) {
 
 FORMULA_FUNCTION float at_most(float x, float limit) { return limit < x ? limit : x; }
 
-/* A Chebyshev interpolant of what is left past the nearest integer. NaN at the edges of the range. */
+/* A Chebyshev interpolant of what is left past the nearest integer. It keeps to f32 by recovering what its last two
+ * steps round away. NaN at the edges of the range. */
 FORMULA_FUNCTION float quick_exp2(float x) {
-    static const double terms[] = {0.9999999999596,   0.6931471805568,   0.240226512135,     0.05550410906326,
-                                   0.009618025613318, 0.001333347847369, 0.0001546972921412, 1.530370071137e-5};
-    float shifted = x + 0x1.8p23F;
-    double r = x - (shifted - 0x1.8p23F), sum = terms[7];
-    UNROLLED for (int i = 6; i >= 0; i--) sum = fma(sum, r, terms[i]);
-    float result = f32_of_bits(bits_of_f32((float)sum) + (bits_of_f32(shifted) << 23));
+    const float first[] = {0.693147182F, -1.90465421e-09F}, second[] = {0.240226507F, 2.03599804e-09F};
+    float shifted = x + 0x1.8p23F, r = x - (shifted - 0x1.8p23F);
+    float later = fma(fma(1.52973244e-05F, r, 0.000154614449F), r, 0.0013333502F);
+    later = fma(fma(fma(later, r, 0.00961805694F), r, 0.0555041097F), r, second[1]);
+    float slope = fma(r, second[0], first[0]), head = fma(r, slope, 1.0F);
+    later = fma(later, r, fma(r, second[0], first[0] - slope) + first[1]);
+    float sum = head + fma(later, r, fma(r, slope, 1 - head));
+    float result = f32_of_bits(bits_of_f32(sum) + (bits_of_f32(shifted) << 23));
     return x < -150 ? 0 : fabs(x) < 126 ? result : NAN;
 }
 

@@ -54,24 +54,32 @@ static void moments_along(double sums[MOMENT_SUMS], const float *x, const float 
     else sum_along(sums, x, y, rows, pitch, count, x_origin, y_origin, false);
 }
 
-static double sum_of_squares(const float *x, int64_t rows, int64_t pitch, int64_t count) {
-    enum { CHAINS = 8 };
-    doubles sums[CHAINS] = {{0}};
+/* In f32 four at a time, unless `exactly`, and from there in f64. */
+SPECIALIZED double add_squares(const float *x, int64_t rows, int64_t pitch, int64_t count, bool exactly) {
+    doubles sums[2] = {{0}};
     double total = 0;
-    for (; rows > 0; rows--, x += pitch) {
+    for (int64_t r = 0; r < rows; r++) {
+        const float *row = x + r * pitch;
         int64_t i = 0;
-        for (; i + CHAINS * HALF <= count; i += CHAINS * HALF) {
-            UNROLLED for (int c = 0; c < CHAINS; c++) {
-                doubles wide = load_as_doubles(x + i + c * HALF);
-                sums[c] = doubles_fma(wide, wide, sums[c]);
-            }
+        for (; !exactly && i + 4 * LANES <= count; i += 4 * LANES) {
+            vector v[4];
+            UNROLLED for (int j = 0; j < 4; j++) v[j] = vector_load(row + i + j * LANES);
+            vector four = vector_fma(v[0], v[0], v[1] * v[1]) + vector_fma(v[2], v[2], v[3] * v[3]);
+            float lanes[LANES];
+            vector_store(lanes, four);
+            UNROLLED for (int h = 0; h < 2; h++) sums[h] += load_as_doubles(lanes + h * HALF);
         }
-        for (; i + HALF <= count; i += HALF) sums[0] += load_as_doubles(x + i) * load_as_doubles(x + i);
-        ROLLED for (; i < count; i++) total += (double)x[i] * x[i];
+        for (; i + HALF <= count; i += HALF) sums[0] += load_as_doubles(row + i) * load_as_doubles(row + i);
+        ROLLED for (; i < count; i++) total += (double)row[i] * row[i];
     }
-    UNROLLED for (int c = 1; c < CHAINS; c++) sums[0] += sums[c];
-    UNROLLED for (int i = 0; i < HALF; i++) total += sums[0][i];
+    UNROLLED for (int i = 0; i < HALF; i++) total += sums[0][i] + sums[1][i];
     return total;
+}
+
+/* A second pass mends what overflowed or vanished. */
+static double sum_of_squares(const float *x, int64_t rows, int64_t pitch, int64_t count) {
+    double total = add_squares(x, rows, pitch, count, false);
+    return total > 0x1p-80 && total < 0x1p200 ? total : add_squares(x, rows, pitch, count, true);
 }
 
 SPECIALIZED void sum_across(double *sums, const float *x, const float *y, int rows, int64_t pitch, int64_t count,

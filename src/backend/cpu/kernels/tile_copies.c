@@ -61,6 +61,12 @@ SIZED void transpose_square(char *to, int64_t to_stride, const char *from, int64
         transpose_in_registers(to, to_stride, from, from_stride);
         return;
     }
+    if (size == 8) {
+        ROLLED for (int64_t i = 0; i < side; i++, to += to_stride * size, from += size) {
+            UNROLLED for (int j = 0; j < side; j++) memcpy(to + j * size, from + j * from_stride * size, 8);
+        }
+        return;
+    }
     int current = 0;
     for (int64_t i = 0; i < side; i++) memcpy(squares[0] + i * row, from + i * from_stride * size, (size_t)row);
     for (int64_t done = 1; done < side; done *= 2, current ^= 1)
