@@ -13,8 +13,8 @@ enum {
     MAPPED_FROM = 128 << 10, /* these come straight from the kernel, and so really go back to it */
     HUGE_FROM = 8 << 20,     /* in a smaller block, a huge page that is only partly used wastes too large a share */
     SLACK = 8 << 20,
-    DOUBLED_UP_TO =
-        64 << 20, /* a small training step has a few large blocks of each size, which a quarter cannot hold */
+    /* An image network has a few large blocks of each size, which a quarter cannot hold. */
+    DOUBLED_UP_TO = 256 << 20,
     STEPS = 4,    /* size classes in each doubling, so a block is at most a quarter too large */
     CLASSES = 64 * STEPS,
 };

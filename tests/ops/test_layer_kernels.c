@@ -138,6 +138,7 @@ TEST(convolutions_that_take_several_boxes_and_segments) {
         square_convolution(WK_DIMS(2, 20, 14, 14), 33, 1, 2, 1),
         square_convolution(WK_DIMS(2, 34, 13, 11), 38, 1, 1, 2), /* as matrix products */
         square_convolution(WK_DIMS(1, 17, 10, 9), 19, 1, 2, 1),
+        square_convolution(WK_DIMS(1, 82, 7, 7), 42, 3, 1, 2), /* one box, packed as it goes */
         square_convolution(WK_DIMS(3, 3, 70, 67), 3, 3, 1, 3),
         square_convolution(WK_DIMS(9, 1, 28, 28), 32, 3, 1, 1),
     };

@@ -23,6 +23,11 @@ int64_t list_weights(int64_t *offsets, const correlation *c) {
     return list_offsets(offsets, extent, c->weight_strides, 0);
 }
 
+void pack_bias(float *row, const correlation *c, int64_t group, int64_t first) {
+    for (int64_t f = 0, width = ISA_PICK(window_panels)->panel_width; f < width; f++)
+        row[f] = c->bias && first + f < c->features ? c->bias[group * c->features + first + f] : 0;
+}
+
 typedef struct {
     const correlation *c;
     const packed_weight *packed;
@@ -41,8 +46,7 @@ static void pack_panel(void *context, int64_t task, void *scratch) {
     kernels->gather(scratch ? scratch : panel, weight, c->feature_stride, features, p->offsets, p->steps);
     if (scratch)
         ISA_PICK(winograd_f32)->from_taps(panel, p->packed->term_stride, scratch, c->channels, c->flipped, features);
-    for (int64_t f = 0; f < width; f++)
-        bias[f] = c->bias && f < features ? c->bias[group * c->features + first + f] : 0;
+    pack_bias(bias, c, group, first);
 }
 
 bool pack_weight(packed_weight *packed, const correlation *c, int64_t taps, bool transformed) {

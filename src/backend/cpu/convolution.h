@@ -35,6 +35,9 @@ static inline planes from_channel(const planes *all, int64_t group, int64_t grou
 /* Where each tap of each channel lies in one feature of the weight. Returns how many there are. */
 int64_t list_weights(int64_t *offsets, const correlation *c);
 
+/* A panel's row of the bias, from feature `first` of a group. */
+void pack_bias(float *row, const correlation *c, int64_t group, int64_t first);
+
 /* The weight as panels with a row for each tap of each channel, or with `transformed` for each of Winograd's terms of
  * each, and then a row for the bias. Each panel of each group takes `floats`. */
 typedef struct {

@@ -7,7 +7,7 @@ enum { BOX_PLACES = 400, BLOCK_FEATURES = 128, BLOCK_ROWS = 320 };
 
 /* Where the parts of a task's scratch space start. */
 typedef struct {
-    size_t places, targets, taps, panel, sums, staged, bytes;
+    size_t places, targets, taps, offsets, panel, sums, staged, bytes;
 } layout;
 
 static layout lay_out(const boxes *all, int64_t channels, int64_t sums) {
@@ -15,6 +15,7 @@ static layout lay_out(const boxes *all, int64_t channels, int64_t sums) {
     at.places = reserve_scratch(&at.bytes, all->places + SPARE_OFFSETS, sizeof(int64_t));
     at.targets = reserve_scratch(&at.bytes, all->places + SPARE_OFFSETS, sizeof(int64_t));
     at.taps = reserve_scratch(&at.bytes, channels * all->taps + SPARE_OFFSETS, sizeof(int64_t));
+    at.offsets = reserve_scratch(&at.bytes, channels * all->taps + SPARE_OFFSETS, sizeof(int64_t));
     at.panel =
         reserve_scratch(&at.bytes, (all->places + SPARE_OFFSETS) * ISA_PICK(window_panels)->panel_width, sizeof(float));
     at.sums = reserve_scratch(&at.bytes, sums, sizeof(float));
@@ -25,10 +26,30 @@ static layout lay_out(const boxes *all, int64_t channels, int64_t sums) {
 typedef struct {
     const correlation *c;
     boxes boxes;
-    packed_weight packed;
+    packed_weight packed; /* with no data, if there is only one box */
     int64_t panels_per_task, parts;
     layout at;
 } responding;
+
+/* A weight that one box alone uses is packed a chain at a time, and never leaves the nearest cache. `p` is all but the
+ * panel and the start. */
+static void multiply_while_packing(const responding *r, void *scratch, gathered_product p, int64_t group,
+                                   int64_t feature) {
+    const correlation *c = r->c;
+    const panel_kernels *kernels = ISA_PICK(window_panels);
+    const float *weight = c->weight + group * c->group_stride + feature * c->feature_stride;
+    const int64_t *offsets = scratch_at(scratch, r->at.offsets), *taps = p.steps, steps = p.step_count;
+    float *bias = scratch_at(scratch, r->at.sums), *panel = bias + kernels->panel_width;
+    pack_bias(bias, c, group, feature);
+    p.start = bias, p.panel = panel, p.upcoming_stride = c->feature_stride;
+    for (int64_t done = 0; done < steps; done += CHAIN_STEPS, p.start = p.sums) {
+        p.steps = taps + done;
+        p.step_count = smaller(CHAIN_STEPS, steps - done);
+        p.upcoming = done + CHAIN_STEPS < steps && !c->flipped ? weight + offsets[done + CHAIN_STEPS] : NULL;
+        kernels->gather(panel, weight, c->feature_stride, p.features, offsets + done, p.step_count);
+        kernels->multiply(&p);
+    }
+}
 
 static void respond_in_box(void *context, int64_t task, void *scratch) {
     const responding *r = context;
@@ -45,11 +66,17 @@ static void respond_in_box(void *context, int64_t task, void *scratch) {
     list_places(places, &r->boxes, &b);
     list_targets(targets, &c->response, &b);
     list_taps(taps, &r->boxes, c->channels, c->flipped);
+    if (!r->packed.data) list_weights(scratch_at(scratch, r->at.offsets), c);
     for (int64_t p = first; p < smaller(first + r->panels_per_task, r->packed.panels); p++) {
-        const float *panel = r->packed.data + (group * r->packed.panels + p) * r->packed.floats;
         int64_t features = smaller(width, c->features - p * width);
-        kernels->multiply(
-            &(gathered_product){sums, panel + steps * width, staged, panel, places, taps, b.places, steps, features});
+        gathered_product product = {sums, NULL, staged, NULL, places, taps, b.places, steps, features};
+        if (r->packed.data) {
+            product.panel = r->packed.data + (group * r->packed.panels + p) * r->packed.floats;
+            product.start = product.panel + steps * width;
+            kernels->multiply(&product);
+        } else {
+            multiply_while_packing(r, scratch, product, group, p * width);
+        }
         kernels->scatter(sums, from_channel(&c->response, group, c->features, p * width).data,
                          c->response.channel_stride, features, targets, b.places);
     }
@@ -58,10 +85,12 @@ static void respond_in_box(void *context, int64_t task, void *scratch) {
 status respond_by_panels(const correlation *c) {
     responding r = {c};
     if (!boxes_cut(&r.boxes, c->axes, BOX_PLACES, c->channels)) return STATUS_DECLINED;
-    if (!pack_weight(&r.packed, c, r.boxes.taps, false)) return STATUS_NO_MEMORY;
+    int64_t width = ISA_PICK(window_panels)->panel_width;
+    r.packed.panels = divide_up(c->features, width);
+    if (r.boxes.count > 1 && !pack_weight(&r.packed, c, r.boxes.taps, false)) return STATUS_NO_MEMORY;
     r.panels_per_task = panels_per_task(&r.packed, c, &r.boxes);
     r.parts = divide_up(r.packed.panels, r.panels_per_task);
-    r.at = lay_out(&r.boxes, c->channels, 0);
+    r.at = lay_out(&r.boxes, c->channels, (1 + CHAIN_STEPS) * width);
     bool ran = run_in_shares(c->groups * r.boxes.count * r.parts, r.at.bytes, respond_in_box, &r);
     block_free(r.packed.data, r.packed.bytes);
     return ran ? STATUS_OK : STATUS_NO_MEMORY;

@@ -5,6 +5,9 @@
 #include "backend/cpu/boxes.h"
 #include "backend/cpu/isa.h"
 
+/* The most steps that are summed in one chain: a longer one loses digits, and its panel the cache. */
+enum { CHAIN_STEPS = 160 };
+
 /* sums[i][f] = start[i][f] + the sum over s of a[rows[i] + steps[s]] * panel[s][f]. `sums` has spare rows, as `rows`
  * has. `start` is NULL, or `sums`, or else one row for all. */
 typedef struct {
@@ -12,6 +15,10 @@ typedef struct {
     const float *start, *a, *panel;
     const int64_t *rows, *steps;
     int64_t row_count, step_count, features;
+
+    /* If set, `step_count` floats for each feature, `upcoming_stride` apart, come into the cache meanwhile. */
+    const float *upcoming;
+    int64_t upcoming_stride;
 } gathered_product;
 
 typedef struct {

@@ -1,11 +1,7 @@
 /* Staging, and convolution with vectors across the features. */
 #include "window_panel.h"
 
-enum {
-    TALL_TILE = 6,
-    SHORT_TILE = 4,
-    CHAIN_STEPS = 160, /* the most that are summed in one chain: a longer one loses digits, and its panel the cache */
-};
+enum { TALL_TILE = 6, SHORT_TILE = 4 };
 
 /* ---- Staging ---- */
 
@@ -169,9 +165,21 @@ SPECIALIZED void multiply_tile(const gathered_product *p, int64_t first_row, int
     }
 }
 
+/* Each tall tile asks for the next few features, since more at once would stall it. */
+static inline void prefetch_upcoming(const gathered_product *p, int64_t *feature) {
+    int64_t end = smaller(*feature + divide_up(p->features * TALL_TILE, larger(p->row_count - 2 * SHORT_TILE, 1)), p->features);
+    for (; *feature < end; ++*feature) {
+        ROLLED for (int64_t i = 0; i < p->step_count; i += CACHE_LINE / 4)
+            __builtin_prefetch(p->upcoming + *feature * p->upcoming_stride + i, 0, 2);
+    }
+}
+
 SPECIALIZED void multiply_tiles(const gathered_product *p, int vectors) {
     int64_t row = 0, short_tiles = (int[]){0, 2, 2, 1, 1, 0}[p->row_count % TALL_TILE];
-    for (; row + short_tiles * SHORT_TILE < p->row_count; row += TALL_TILE) multiply_tile(p, row, TALL_TILE, vectors);
+    for (int64_t feature = 0; row + short_tiles * SHORT_TILE < p->row_count; row += TALL_TILE) {
+        if (p->upcoming) prefetch_upcoming(p, &feature);
+        multiply_tile(p, row, TALL_TILE, vectors);
+    }
     for (; row < p->row_count; row += SHORT_TILE) multiply_tile(p, row, SHORT_TILE, vectors);
 }
 
