@@ -57,7 +57,25 @@ def elementwise() -> Iterator[Case]:
     yield operation("pow 1.5", [POSITIVE], method("pow", 1.5))
     yield operation("remainder", [X], method("remainder", 0.3))
     yield operation("atan2", [X, X], method("atan2"))
-    for name in ["exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt", "sin", "tan", "asin", "atan", "sinh", "tanh", "erf", "erfc", "sigmoid", "round"]:
+    for name in [
+        "exp",
+        "exp2",
+        "log",
+        "log2",
+        "log1p",
+        "sqrt",
+        "rsqrt",
+        "sin",
+        "tan",
+        "asin",
+        "atan",
+        "sinh",
+        "tanh",
+        "erf",
+        "erfc",
+        "sigmoid",
+        "round",
+    ]:
         yield operation(name, [UNIT], method(name))
     for name in ["exp", "log", "sin", "tanh", "erf", "sigmoid"]:
         yield operation(f"{name} float64", [Operand(SHAPE, "float64", 1)], method(name))

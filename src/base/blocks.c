@@ -15,7 +15,7 @@ enum {
     SLACK = 8 << 20,
     /* An image network has a few large blocks of each size, which a quarter cannot hold. */
     DOUBLED_UP_TO = 256 << 20,
-    STEPS = 4,    /* size classes in each doubling, so a block is at most a quarter too large */
+    STEPS = 4, /* size classes in each doubling, so a block is at most a quarter too large */
     CLASSES = 64 * STEPS,
 };
 

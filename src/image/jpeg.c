@@ -23,7 +23,8 @@ static _Noreturn void on_error(j_common_ptr jpeg) {
     char reason[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, reason);
     int code = jpeg->err->msg_code;
-    if (code == JWRN_JPEG_EOF) op_fail(self->image->call, WK_ERROR_FORMAT, "%s is a JPEG that is cut", self->image->name);
+    if (code == JWRN_JPEG_EOF)
+        op_fail(self->image->call, WK_ERROR_FORMAT, "%s is a JPEG that is cut", self->image->name);
     op_fail(self->image->call, code == JERR_OUT_OF_MEMORY ? WK_ERROR_MEMORY : WK_ERROR_FORMAT,
             "%s is a JPEG that cannot be decoded: %s", self->image->name, reason);
     longjmp(self->escape, 1);
@@ -91,6 +92,7 @@ bool jpeg_decode(picture *image) {
 }
 #else
 bool jpeg_decode(picture *image) {
-    return op_fail(image->call, WK_ERROR_FORMAT, "%s is a JPEG, but this wick was built with WICK_IMAGES=OFF", image->name);
+    return op_fail(image->call, WK_ERROR_FORMAT, "%s is a JPEG, but this wick was built with WICK_IMAGES=OFF",
+                   image->name);
 }
 #endif

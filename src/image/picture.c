@@ -22,15 +22,18 @@ static bool refuse_other_format(const picture *self) {
     static const struct {
         size_t at;
         const char *signature, *kind;
-    } others[] = {{0, "GIF8", "a GIF"},      {8, "WEBP", "a WebP image"},      {0, "BM", "a BMP"},
-                  {0, "II*", "a TIFF"},      {0, "MM", "a TIFF"},              {4, "ftypavif", "an AVIF image"},
-                  {0, "%PDF", "a PDF file"}, {4, "ftyphei", "an HEIC image"}, {0, "<svg", "an SVG drawing"}};
+    } others[] = {{0, "GIF8", "a GIF"},         {8, "WEBP", "a WebP image"},
+                  {0, "BM", "a BMP"},           {0, "II*", "a TIFF"},
+                  {0, "MM", "a TIFF"},          {4, "ftypavif", "an AVIF image"},
+                  {0, "%PDF", "a PDF file"},    {4, "ftyphei", "an HEIC image"},
+                  {0, "<svg", "an SVG drawing"}};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (has_at(self, others[i].at, others[i].signature))
-            return op_fail(self->call, WK_ERROR_FORMAT, "%s is %s; convert it to JPEG or PNG", self->name, others[i].kind);
+            return op_fail(self->call, WK_ERROR_FORMAT, "%s is %s; convert it to JPEG or PNG", self->name,
+                           others[i].kind);
     const char *kind = self->length ? format_recognize((const char *)self->bytes, self->length) : "empty";
-    return op_fail(self->call, WK_ERROR_FORMAT, "%s is neither a JPEG nor a PNG%s%s", self->name, kind ? ": it is " : "",
-                   kind ? kind : "");
+    return op_fail(self->call, WK_ERROR_FORMAT, "%s is neither a JPEG nor a PNG%s%s", self->name,
+                   kind ? ": it is " : "", kind ? kind : "");
 }
 
 /* image: (3, height, width). Orientations from 5 on store columns as rows. */

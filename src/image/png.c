@@ -24,7 +24,8 @@ static void release(png_structp png, png_voidp memory) {
 static void on_error(png_structp png, png_const_charp reason) {
     const source *from = png_get_error_ptr(png);
     if (!from->lacked_memory)
-        op_fail(from->image->call, WK_ERROR_FORMAT, "%s is a PNG that cannot be decoded: %s", from->image->name, reason);
+        op_fail(from->image->call, WK_ERROR_FORMAT, "%s is a PNG that cannot be decoded: %s", from->image->name,
+                reason);
     png_longjmp(png, 1);
 }
 
@@ -76,7 +77,8 @@ static void decode(png_structp png, png_infop info, picture *image) {
 
 bool png_decode(picture *image) {
     source from = {.image = image};
-    png_structp png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &from, on_error, on_warning, &from, allocate, release);
+    png_structp png =
+        png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &from, on_error, on_warning, &from, allocate, release);
     png_infop info = png ? png_create_info_struct(png) : NULL;
     if (info) {
         png_set_read_fn(png, &from, read_bytes);
@@ -90,6 +92,7 @@ bool png_decode(picture *image) {
 }
 #else
 bool png_decode(picture *image) {
-    return op_fail(image->call, WK_ERROR_FORMAT, "%s is a PNG, but this wick was built with WICK_IMAGES=OFF", image->name);
+    return op_fail(image->call, WK_ERROR_FORMAT, "%s is a PNG, but this wick was built with WICK_IMAGES=OFF",
+                   image->name);
 }
 #endif

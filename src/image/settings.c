@@ -57,7 +57,8 @@ typedef struct {
 static extent read_extent(const wk_config *config, const char *key, int64_t fallback, bool square) {
     wk_config_kind kind = wk_config_kind_of(config, key);
     if (kind == WK_CONFIG_LIST && wk_config_count(config, key) == 2)
-        return (extent){read_side(wk_config_at(config, key, 0), NULL), read_side(wk_config_at(config, key, 1), NULL), 0};
+        return (extent){read_side(wk_config_at(config, key, 0), NULL), read_side(wk_config_at(config, key, 1), NULL),
+                        0};
     if (kind != WK_CONFIG_OBJECT) {
         int64_t side = kind == WK_CONFIG_ABSENT ? fallback : read_side(config, key);
         return square ? (extent){side, side, 0} : (extent){0, 0, side};

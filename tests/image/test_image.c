@@ -103,10 +103,11 @@ TEST(settings_are_read_or_refused_by_name) {
     assert_ok(load(&o, "{\"feature_extractor_type\": \"ConvNextFeatureExtractor\", \"size\": 224}"));
     assert_refused(load(&o, "{\"image_processor_type\": \"ViTMatteImageProcessor\"}"), WK_ERROR_FORMAT, "ViTMatte");
     assert_refused(load(&o, "{}"), WK_ERROR_FORMAT, "image_processor_type");
-    static const char *const refused[][2] = {{"resample", "5"},     {"size", "0"},    {"size", "{\"longest_edge\": 9}"},
-                                             {"image_mean", "[1]"}, {"do_pad", "true"}};
+    static const char *const refused[][2] = {
+        {"resample", "5"}, {"size", "0"}, {"size", "{\"longest_edge\": 9}"}, {"image_mean", "[1]"}, {"do_pad", "true"}};
     for (size_t i = 0; i < COUNT_OF(refused); i++) {
-        char *json = path_format("{\"image_processor_type\": \"ViTImageProcessor\", \"%s\": %s}", refused[i][0], refused[i][1]);
+        char *json =
+            path_format("{\"image_processor_type\": \"ViTImageProcessor\", \"%s\": %s}", refused[i][0], refused[i][1]);
         assert_refused(load(&o, json), WK_ERROR_FORMAT, refused[i][0]);
         memory_free(json);
     }
@@ -123,8 +124,10 @@ static const void *read_and_prepare(void *paths) {
 TEST(any_allocation_may_fail) {
     wk_image_options o = WK_IMAGE_DEFAULTS;
     assert_ok(load(&o, "{\"image_processor_type\": \"DeiTImageProcessor\", \"size\": 8, \"crop_size\": 6}"));
-    assert_true(sweep_faults(FAULT_ALLOCATE, read_and_prepare, (const char *[]){scratch_path(""), IMAGES "alpha.png"}) > 20);
-    assert_true(sweep_faults(FAULT_ALLOCATE, read_and_prepare, (const char *[]){scratch_path(""), IMAGES "turned.jpg"}) > 20);
+    assert_true(sweep_faults(FAULT_ALLOCATE, read_and_prepare, (const char *[]){scratch_path(""), IMAGES "alpha.png"}) >
+                20);
+    assert_true(
+        sweep_faults(FAULT_ALLOCATE, read_and_prepare, (const char *[]){scratch_path(""), IMAGES "turned.jpg"}) > 20);
 }
 
 int main(void) {

@@ -82,9 +82,11 @@ SETTINGS = [
 
 
 def resize_in_pytorch(image, size, resample, **_):
-    """transformers resizes with PyTorch where torchvision is installed, and else with Pillow, which rounds otherwise."""
+    """transformers resizes with PyTorch if torchvision is installed, and else with Pillow, which rounds otherwise."""
     mode = ["nearest-exact", "lanczos", "bilinear", "bicubic"][resample]
-    return torch.nn.functional.interpolate(torch.tensor(image)[None], size, mode=mode, antialias=resample > 0)[0].numpy()
+    return torch.nn.functional.interpolate(torch.tensor(image)[None], size, mode=mode, antialias=resample > 0)[
+        0
+    ].numpy()
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)

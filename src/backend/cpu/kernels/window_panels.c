@@ -167,7 +167,8 @@ SPECIALIZED void multiply_tile(const gathered_product *p, int64_t first_row, int
 
 /* Each tall tile asks for the next few features, since more at once would stall it. */
 static inline void prefetch_upcoming(const gathered_product *p, int64_t *feature) {
-    int64_t end = smaller(*feature + divide_up(p->features * TALL_TILE, larger(p->row_count - 2 * SHORT_TILE, 1)), p->features);
+    int64_t end =
+        smaller(*feature + divide_up(p->features * TALL_TILE, larger(p->row_count - 2 * SHORT_TILE, 1)), p->features);
     for (; *feature < end; ++*feature) {
         ROLLED for (int64_t i = 0; i < p->step_count; i += CACHE_LINE / 4)
             __builtin_prefetch(p->upcoming + *feature * p->upcoming_stride + i, 0, 2);
