@@ -177,16 +177,20 @@ class Tensor(Handle, TensorMethods):
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle, and so a deep copy, has the values in row-major order and none of the history."""
-        data = bytearray(0 if self.is_meta else self.numel() * self.element_size())
+        data = bytearray(0 if self.is_meta else _bytes_in(self.numel(), self.dtype))
         if data:
             check(c.wk_read(self, ctypes.byref(ctypes.c_char.from_buffer(data)), self.numel(), c.WK_AUTO))
         return _restore, (bytes(data), tuple(self.shape), self.dtype, self.device, self.requires_grad)
+
+
+def _bytes_in(count: int, dtype: DType) -> int:
+    return count // dtype.block_length * dtype.itemsize
 
 
 def _restore(data: bytes, shape: tuple[int, ...], dtype: DType, device: Device, requires_grad: bool) -> Tensor:
     dims = c.wk_dims(len(shape), shape)
     if device.type == "meta":
         return adopt(Tensor, c.wk_empty(dims, dtype.value, device)).requires_grad_(requires_grad)
-    if len(data) != Size(shape).numel() * dtype.itemsize:
+    if len(data) != _bytes_in(Size(shape).numel(), dtype):
         raise ShapeError(f"a pickled tensor of {dtype}{list(shape)} has {len(data)} bytes")
     return adopt(Tensor, c.wk_from_data(data, dims, dtype.value, device)).requires_grad_(requires_grad)

@@ -152,12 +152,20 @@ def test_copies_and_pickles():
     shallow, deep, unpickled = copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))
     x.zero_()
     assert (shallow.tolist(), deep.tolist(), unpickled.tolist()) == ([[0, 0]] * 2, [[1, 3], [2, 4]], [[1, 3], [2, 4]])
-    for dtype in wick.dtype:
+    for dtype in (getattr(wick, name) for name in DTYPES):
         again = pickle.loads(pickle.dumps(wick.ones(2, 1, dtype=dtype)))
         assert (again.dtype, again.tolist()) == (dtype, [[1], [1]])
     assert pickle.loads(pickle.dumps(wick.ones(1, requires_grad=True))).requires_grad
     assert copy.deepcopy(wick.ones(3, device="meta")).is_meta
     assert pickle.loads(pickle.dumps(wick.device("meta"))) == wick.device("meta")
+
+
+def test_a_pickle_of_blocks_holds_only_their_bytes():
+    values = wick.tensor([[127.0, -3.0] * 16] * 100)  # whole steps, which q8_0 holds exactly
+    data = pickle.dumps(values.to(wick.q8_0))
+    assert 100 * 34 < len(data) < 100 * 34 + 300
+    again = pickle.loads(data)
+    assert (again.dtype, again.float().tolist()) == (wick.q8_0, values.tolist())
 
 
 def test_generators_repeat_and_differ():

@@ -3,7 +3,7 @@
 import torch
 import wick
 
-DTYPES = [dtype.name for dtype in wick.dtype]
+DTYPES = [dtype.name for dtype in wick.dtype if dtype.block_length == 1]
 
 
 def assert_same(ours, theirs):
