@@ -133,8 +133,8 @@ static wk_recurrent_result run(op_call *call, const recurrent *self, const wk_te
                                const wk_tensor *cell, const wk_tensor *lengths) {
     sequence_layout layout = {rank_of(input) != 2, self->options.batch_first};
     if (cell && self->kind != LSTM) op_fail(call, WK_ERROR_ARGUMENT, "only an LSTM has a cell");
-    const wk_tensor *x =
-        sequence_check(call, layout, "the input", input, self->input_size) ? sequence_by_steps(layout, input) : NULL;
+    if (!sequence_check(call, layout, "the input", input, self->input_size)) return (wk_recurrent_result){0};
+    const wk_tensor *x = sequence_by_steps(layout, input);
     if (!op_ok(call, x)) return (wk_recurrent_result){0};
     int64_t length = size_of(x, 0), batch = size_of(x, 1), units = self->options.num_layers * self->directions;
     if (!length) op_fail(call, WK_ERROR_SHAPE, "the input has a length of 0");

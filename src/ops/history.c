@@ -227,7 +227,7 @@ bool op_assign(op_call *call, const wk_tensor *target, const wk_tensor *value) {
     wk_dims shape = view_shape(view_of(value));
     if (!op_result_fits(call, target, dtype_of(value), &shape)) return false;
     value = op_unaliased(call, value, target);
-    if (call->failure) return false;
+    if (!value || call->failure) return false;
     /* The history comes first: it can fail, and then nothing has changed. */
     if (call->tracked && dtype_is_float(dtype_of(target)) && !record_write(call, tensor_of(target), tensor_of(value)))
         return false;

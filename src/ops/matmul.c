@@ -112,7 +112,7 @@ static wk_tensor *matmul(op_call *call, const wk_tensor *a, const wk_tensor *b) 
     factors f = {*view_of(a), *view_of(b)};
     if (rank_of(a) == 1) view_insert_axis(&f.a, 0, 1, f.a.shape[0] * f.a.strides[0]);
     if (rank_of(b) == 1) view_insert_axis(&f.b, 1, 1, 1);
-    wk_dims shape;
+    wk_dims shape = WK_NO_DIMS;
     wk_dtype dtype;
     if (!product_shape(call, &f.a, &f.b, &shape) || !op_product_dtype(call, 0, &dtype)) return op_end(call, NULL);
 

@@ -12,7 +12,8 @@
  * operands of the outermost call, which is the user's, and the strict policies judge that call alone.
  *
  * Inside a call any operation may return a failed handle, if only for lack of memory. Public functions and the op_
- * functions take those; the accessors of tensor/tensor.h do not, so ask op_ok first. */
+ * functions take those; the accessors of tensor/tensor.h do not, so ask op_ok first. The call's failure belongs to the
+ * scope in which it arose, so an inner scope ends with `call->failure = wk_scope_return(scope, call->failure)`. */
 #pragma once
 #include "autograd/rule.h"
 #include "backend/devices.h"

@@ -59,7 +59,7 @@ wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout) {
 
 wk_tensor *op_constant(op_call *call, wk_dtype dtype, const wk_dims *shape, double value) {
     wk_tensor *out = op_empty(call, dtype, &WK_NO_DIMS);
-    if (call->failure ||
+    if (!op_ok(call, out) ||
         !op_map_into(call, view_of(out),
                      &(mapping){FORMULA_fill, dtype_working_float(dtype), .parameters = {real_parameter(value)}}))
         return call->failure;

@@ -79,8 +79,9 @@ static void restore_into(op_call *call, optimizer *next, const optimizer *self, 
     }
     for (size_t i = 0; !call->failure && i < self->member_count; i++) {
         member *m = &next->members[next->member_count++];
-        *m = (member){object_retain(self->members[i].tensor), .group = self->members[i].group};
+        *m = (member){self->members[i].tensor, .group = self->members[i].group};
         restore_member(call, m, self->groups[m->group].algorithm, i, numbered(from, "parameters", i));
+        object_retain(m->tensor);
     }
     wk_weights *beyond = numbered(from, "parameters", self->member_count);
     if (op_ok(call, beyond) && wk_weights_has(beyond, "steps"))

@@ -20,7 +20,7 @@ static bool with_extensions;
 __attribute__((constructor)) static void start(void) {
     const char *setting = getenv("WICK_TEST_EXTENSIONS");
     with_extensions = !setting || strcmp(setting, "0") != 0;
-    if (EMULATED == ISA_AVX512) cpu_isa_use(EMULATED);
+    if (EMULATED != ISA_NEON) cpu_isa_use(EMULATED);
 }
 
 bool __wrap_cpu_isa_supported(cpu_isa isa) { return isa == EMULATED; }

@@ -92,7 +92,7 @@ static outcome of_write(const wk_error *error, wk_tensor *target) {
 #undef WRITES
 #undef BOTH
 
-#define ENTRY(name, call, rule, operands, flags, ...) {#name, __FILE__, __LINE__, operands, rule, flags, __VA_ARGS__},
+#define ENTRY(name, call, rule, operands, flags, ...) {#name, __FILE__, __LINE__, flags, operands, rule, __VA_ARGS__},
 #define ROW(name, ...) ENTRY(name, __VA_ARGS__, JOIN(plain_##name, __LINE__), NULL)
 #define WRITES(name, ...) ENTRY(name, __VA_ARGS__, NULL, JOIN(write_##name, __LINE__))
 #define BOTH(name, ...) ENTRY(name, __VA_ARGS__, JOIN(plain_##name, __LINE__), JOIN(write_##name, __LINE__))

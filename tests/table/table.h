@@ -57,9 +57,9 @@ enum {
 typedef struct {
     const char *name, *file;
     int line;
+    unsigned flags;
     const char *operands;
     dtype_rule *rule;
-    unsigned flags;
     outcome (*plain)(arguments *given), (*in_place)(arguments *given); /* either may be NULL */
 } row;
 
