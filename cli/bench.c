@@ -112,6 +112,7 @@ int verb_bench(int count, char **arguments) {
         {"--runs", "N", "timed runs, after one to warm up (default: 3)", .integer = &runs, .least = 1,
          .most = MOST_RUNS},
         PLACEMENT_OPTIONS(&where),
+        ADAPTER_OPTION(&where),
         JSON_OPTION(&json),
     };
     const syntax bench = {"bench", "MODEL",

@@ -6,8 +6,6 @@
 #include "verbs.h"
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 static const struct {
     wk_weight_status status;
@@ -67,15 +65,19 @@ static wk_error *measure_encoder_memory(report *self, const wk_device *meta) {
 static wk_error *tally_weights(report *self, wk_weights *weights) {
     for (const listed_weight *each = self->weights.items; each < self->weights.items + self->weights.count; each++) {
         const wk_weight_info *info = &each->info;
-        if (info->status == WK_WEIGHT_UNUSED || (info->status == WK_WEIGHT_USED && *info->tied_to)) continue;
+        if (info->status == WK_WEIGHT_UNUSED || info->status == WK_WEIGHT_DERIVED) continue;
+        if (info->status == WK_WEIGHT_USED && *info->tied_to) continue;
         if (info->status != WK_WEIGHT_USED) {
             if (!self->faults++) self->example = each;
             continue;
         }
         wk_tensor *held = wk_weights_get_raw(weights, each->name);
         if (wk_failed(held)) return wk_error_of(held);
-        self->mapped_bytes += info->bytes;
-        if (wk_dtype_of(held) != info->dtype)
+        /* The file's copy of a weight that is quantized as it loads does not stay in memory. */
+        bool converted = wk_dtype_of(held) != info->dtype || !*info->file;
+        if (*info->file && (!converted || wk_dtype_block_length(wk_dtype_of(held)) == 1))
+            self->mapped_bytes += info->bytes;
+        if (converted)
             self->converted_bytes +=
                 (uint64_t)wk_numel(held) / wk_dtype_block_length(wk_dtype_of(held)) * wk_dtype_size(wk_dtype_of(held));
     }
@@ -150,28 +152,11 @@ static void print_json(const report *self) {
     json_end_object();
 }
 
-static bool ends_with(const char *text, const char *ending) {
-    size_t length = strlen(text), ending_length = strlen(ending);
-    return length >= ending_length && strcmp(text + length - ending_length, ending) == 0;
-}
-
-/* As wk_model_load decides it. */
-static bool names_weights(const char *name) {
-    static const char *const endings[] = {".safetensors", ".index.json", ".bin", ".pt", ".pth", ".ckpt", ".npz"};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (ends_with(name, endings[i])) return access(name, F_OK) == 0;
-    return false;
-}
-
-static wk_error *examine(report *self, const char *name) {
-    wk_text *folder = find_model(name);
-    if (wk_failed(folder)) return wk_error_of(folder);
-    wk_config *config = wk_config_open(wk_text_data(folder));
-    if (wk_failed(config)) return wk_error_of(config);
-    wk_device *meta = wk_device_open("meta");
-    wk_weights *weights = wk_weights_open(names_weights(name) ? name : wk_text_data(folder), self->dtype, meta);
-    wk_error *error = wk_weights_audit(weights);
-    if (error || (error = wk_error_of(self->model = wk_model_new(config, weights)))) return error;
+static wk_error *examine(report *self, const char *name, placement where) {
+    wk_error *error = wk_error_of(self->model = audit_model(name, where));
+    if (error) return error;
+    wk_weights *weights = wk_model_weights(self->model);
+    wk_device *meta = wk_weights_device(weights);
     int64_t context = wk_model_context_length(self->model);
     if (!self->tokens || !context) self->tokens = context < 512 ? context : 512;
     self->dtype = wk_weights_dtype(weights);
@@ -182,13 +167,16 @@ static wk_error *examine(report *self, const char *name) {
 
 int verb_check(int count, char **arguments) {
     report self = {0};
-    const char *name = NULL, *device = NULL;
+    const char *name = NULL;
+    placement where = {0};
     bool json = false;
     const option options[] = {
         {"--tokens", "N", "give the memory for a sequence this long (default: 512)", .integer = &self.tokens,
          .least = 1, .most = 1 << 24},
-        {"--device", "NAME", "check in this device's preferred dtype (default: cpu)", .text = &device},
-        DTYPE_OPTION(&self.dtype),
+        {"--device", "NAME", "check in this device's preferred dtype (default: cpu)", .text = &where.device},
+        DTYPE_OPTION(&where.dtype),
+        QUANTIZE_OPTION(&where),
+        ADAPTER_OPTION(&where),
         JSON_OPTION(&json),
     };
     const syntax check = {"check", "MODEL",
@@ -197,10 +185,7 @@ int verb_check(int count, char **arguments) {
                           options, COUNT_OF(options)};
     int status;
     if (!parse_arguments(&check, count, arguments, &name, &status)) return status;
-    wk_device *where = wk_device_open(device ? device : "cpu");
-    if (wk_failed(where)) return report_failure(where);
-    if (self.dtype == WK_AUTO) self.dtype = wk_device_preferred_dtype(where);
-    wk_error *error = examine(&self, name);
+    wk_error *error = examine(&self, name, where);
     if (error) {
         free(self.weights.items);
         return report_failure(error);

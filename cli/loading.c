@@ -53,16 +53,17 @@ wk_text *find_model(const char *name) {
     return was_interrupted() && !wk_failed(folder) ? wk_fail(WK_ERROR_CANCELLED, "hub", "interrupted") : folder;
 }
 
-static wk_model *load_base(const char *name, placement where) {
+static wk_model *load_base(const char *name, placement where, bool audit) {
     wk_set_threads((int)where.threads);
     wk_device *device = wk_device_open(where.device ? where.device : "cpu");
     if (wk_failed(device)) return (wk_model *)device;
-    if (strcmp(wk_device_name(device), "meta") == 0)
+    if (!audit && strcmp(wk_device_name(device), "meta") == 0)
         return wk_fail(WK_ERROR_DEVICE, "device", "meta has no data to compute with; `wick check` runs a model there");
     wk_text *folder = find_model(name);
     wk_model_options options = WK_MODEL_DEFAULTS;
-    options.device = device;
-    options.dtype = where.dtype;
+    options.device = audit ? wk_device_open("meta") : device;
+    options.dtype = where.dtype == WK_AUTO ? wk_device_preferred_dtype(device) : where.dtype;
+    options.audit = audit;
     options.quantize = where.quantize;
     return wk_failed(folder) ? (wk_model *)folder : wk_model_load_with(name, &options);
 }
@@ -82,7 +83,7 @@ static wk_config *adapter_settings(const char *name) {
 }
 
 /* Adapters are not merged, so the weights stay mapped and as narrow as they are stored. */
-wk_model *load_any_model(const char *name, placement where) {
+static wk_model *load_with_adapters(const char *name, placement where, bool audit) {
     wk_config *settings = where.adapter ? NULL : adapter_settings(name);
     if (settings) {
         where.adapter = name;
@@ -90,11 +91,15 @@ wk_model *load_any_model(const char *name, placement where) {
     }
     wk_error *error = settings ? wk_config_check(settings) : NULL;
     if (error) return (wk_model *)error;
-    wk_model *model = load_base(name, where);
+    wk_model *model = load_base(name, where, audit);
     if (wk_failed(model) || !where.adapter) return model;
     error = wk_lora_load(wk_model_weights(model), where.adapter, false);
     return error ? (wk_model *)error : model;
 }
+
+wk_model *load_any_model(const char *name, placement where) { return load_with_adapters(name, where, false); }
+
+wk_model *audit_model(const char *name, placement where) { return load_with_adapters(name, where, true); }
 
 static wk_model *wrong_verb(const wk_model *model, const char *job) {
     bool has_labels = wk_model_label_count(model) > 0;

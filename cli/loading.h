@@ -23,9 +23,11 @@ typedef struct {
     {"--threads", "N", "threads on the CPU (default: all that it may use)", .integer = &(where)->threads, \
      .least = 1, .most = 1024}, \
     {"--device", "NAME", "where to run; see `wick devices` (default: cpu)", .text = &(where)->device}, \
-    {"--quantize", "TYPE", "quantize the weights as they load, to q8_0 or q4_0", .dtype = &(where)->quantize, \
-     .dtypes = (const wk_dtype[]){WK_Q8_0, WK_Q4_0, WK_AUTO}}, \
+    QUANTIZE_OPTION(where), \
     DTYPE_OPTION(&(where)->dtype)
+#define QUANTIZE_OPTION(where) \
+    {"--quantize", "TYPE", "quantize the weights as they load, to q8_0 or q4_0", .dtype = &(where)->quantize, \
+     .dtypes = (const wk_dtype[]){WK_Q8_0, WK_Q4_0, WK_AUTO}}
 #define ADAPTER_OPTION(where) \
     {"--adapter", "DIR", "apply the LoRA adapters in this PEFT folder", .text = &(where)->adapter}
 /* clang-format on */
@@ -33,7 +35,10 @@ typedef struct {
 /* A `name` that is a PEFT folder stands for the model that it names, with its adapters. */
 wk_model *load_any_model(const char *name, placement where);
 
-/* The same, but it refuses what is not a language model. */
+/* The same on "meta", in the dtype that the device would use. What is wrong with the weights is noted in them. */
+wk_model *audit_model(const char *name, placement where);
+
+/* load_any_model, but it refuses what is not a language model. */
 wk_model *load_model(const char *name, placement where);
 
 /* Says that the model cannot do the `job` ("classify"), and which verb suits it. Returns the status. */

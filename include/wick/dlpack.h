@@ -1,4 +1,4 @@
-/* Sharing tensors with other libraries through DLPack, with no copy. Every dtype goes both ways.
+/* Sharing tensors with other libraries through DLPack, with no copy. Every plain dtype goes both ways.
  * The two structs are those of DLPack's own header, which may be included before or after this one, or not at all. */
 #pragma once
 #include <wick/tensor.h>

@@ -20,9 +20,10 @@ typedef struct {
     wk_dtype dtype;
     /* WK_Q8_0 or WK_Q4_0 quantizes the float matrices as they load, to the values that wk_model_save would write. */
     wk_dtype quantize;
+    int64_t audit; /* if not 0, wk_weights_audit comes first, to find all that is wrong with the weights; on "meta" */
 } wk_model_options;
 /* clang-format off */
-#define WK_MODEL_DEFAULTS {sizeof(wk_model_options), NULL, WK_AUTO, WK_AUTO}
+#define WK_MODEL_DEFAULTS {sizeof(wk_model_options), NULL, WK_AUTO, WK_AUTO, 0}
 /* clang-format on */
 
 /** Sets `options`, of `size` bytes, to WK_MODEL_DEFAULTS. */

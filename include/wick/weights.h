@@ -129,6 +129,7 @@ typedef enum {
     WK_WEIGHT_MISSING = 2,     /* asked for in an audit, but not there */
     WK_WEIGHT_MISSHAPEN = 3,   /* asked for with another shape */
     WK_WEIGHT_UNSUPPORTED = 4, /* asked for, but its dtype or rank is one that wick lacks */
+    WK_WEIGHT_DERIVED = 5,     /* unused, as it should be: a causal mask or the like, which follows from the settings */
 } wk_weight_status;
 
 /** What wk_weights_info tells. Its strings are valid as long as the weights' handle. */

@@ -1,7 +1,9 @@
 /* wk_weights: the store, its names and their listing. */
 #include "backend/devices.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "io/gguf_llama.h"
 #include "io/weight_store.h"
 #include <string.h>
 #include <wick/modes.h>
@@ -308,6 +310,13 @@ const char *wk_weights_name_at(const wk_weights *weights, size_t index) {
     return name;
 }
 
+/* GGUF and older versions of transformers store these, though they follow from a model's settings. */
+static bool is_derived(const char *name) {
+    return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
+           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids") ||
+           strcmp(name, LLAMA_DIVISORS) == 0;
+}
+
 static wk_weight_info describe(weight *entry) {
     const weight *server = weight_server(entry);
     wk_weight_info info = {.dtype_name = "",
@@ -318,6 +327,7 @@ static wk_weight_info describe(weight *entry) {
                            .status = server->status,
                            .is_buffer = server->is_buffer};
     if (!weight_is_there(server)) return info;
+    if (info.status == WK_WEIGHT_UNUSED && is_derived(server->name)) info.status = WK_WEIGHT_DERIVED;
     info.shape = weight_shape(server);
     info.dtype = server->source ? server->source->dtype : server->stored->view.dtype;
     info.dtype_name = server->source && !info.dtype ? server->source->dtype_name : dtype_name(info.dtype);

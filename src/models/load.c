@@ -36,13 +36,6 @@ static wk_error *read_generation_config(model_object *self, const wk_config *con
     return wk_config_check(config);
 }
 
-/* GGUF and older versions of transformers have these, though they follow from the settings. */
-static bool is_derived_buffer(const char *name) {
-    return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
-           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids") ||
-           strcmp(name, LLAMA_DIVISORS) == 0;
-}
-
 /* Unused weights mean that config.json describes less than the checkpoint holds, and the results will be wrong. */
 static wk_error *warn_of_unused(const wk_weights *weights) {
     const char *name, *first = NULL;
@@ -51,7 +44,7 @@ static wk_error *warn_of_unused(const wk_weights *weights) {
         wk_weight_info info = {.size = sizeof info};
         wk_error *error = wk_weights_info(weights, name, &info);
         if (error) return error;
-        if (info.status != WK_WEIGHT_UNUSED || is_derived_buffer(name)) continue;
+        if (info.status != WK_WEIGHT_UNUSED) continue;
         if (!count++) first = name;
     }
     if (count) log_warning("the model that config.json describes leaves %zu weights unused, such as %s", count, first);
@@ -112,6 +105,7 @@ static void *load(const char *name, const wk_model_options *given) {
     if (is_failure(config)) return config;
     wk_weights *weights =
         wk_weights_open(names_weights(name) ? name : wk_text_data(folder), options.dtype, options.device);
+    if (options.audit && (failure = wk_weights_audit(weights))) return failure;
     if (options.quantize && (failure = quantize(weights, config, options.quantize))) return failure;
     wk_model *model = wk_model_new(config, weights);
     if (is_failure(model)) return model;
@@ -124,7 +118,7 @@ static void *load(const char *name, const wk_model_options *given) {
     if (kind == WK_MODEL_TEXT_ENCODER && (failure = embedder_load(self, name))) return failure;
     wk_config *generation = open_generation_config(wk_text_data(folder));
     wk_error *error = generation ? read_generation_config(self, generation) : NULL;
-    if (!error) error = warn_of_unused(weights);
+    if (!error && !options.audit) error = warn_of_unused(weights);
     return wk_failed(error) ? (void *)error : model;
 }
 

@@ -95,13 +95,19 @@ void *adapters_check_absent(const wk_weights *weights, const char *op) {
 
 wk_dtype adapter_dtype(const wk_weights *weights) { return wk_weights_dtype(weights) == WK_F64 ? WK_F64 : WK_F32; }
 
+/* Asking for a tensor is what counts as its use. */
+static wk_error *store_used(wk_weights *weights, const char *name, const wk_tensor *t) {
+    wk_error *error = wk_weights_set(weights, name, t);
+    return error ? error : wk_error_of(wk_weights_get_raw(weights, name));
+}
+
 void *adapter_fill(adapter *self, wk_weights *weights, wk_tensor *down, wk_tensor *up, adapter_settings settings,
                    bool trainable) {
     wk_weights *own = wk_weights_sub(weights, adapter_name(self, weights));
     wk_error *error = wk_requires_grad_(down, trainable);
     if (!error) error = wk_requires_grad_(up, trainable);
-    if (!error) error = wk_weights_set(own, "lora_A.weight", down);
-    if (!error) error = wk_weights_set(own, "lora_B.weight", up);
+    if (!error) error = store_used(own, "lora_A.weight", down);
+    if (!error) error = store_used(own, "lora_B.weight", up);
     if (error) return error;
     self->down = object_retain(handle_object(down));
     self->up = object_retain(handle_object(up));

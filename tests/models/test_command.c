@@ -170,6 +170,28 @@ TEST(bench_devices_and_inspect_report) {
     assert_holds(table.out, "20 tensors, 16248 parameters, 32.5 kB\n");
 }
 
+static int64_t checked_weight_bytes(outcome ran) {
+    wk_config *memory = wk_config_sub(json_of(ran, 0), "memory");
+    return wk_config_int(memory, "weights_bytes") + wk_config_int(memory, "converted_bytes");
+}
+
+TEST(check_counts_quantized_weights_and_adapters) {
+    const char *llama3 = FIXTURES "/decoders/llama3", *llama = tiny_folder("llama");
+    const int64_t embedding = 40 * 32, layers = 2 * (5 * 32 * 32 + 2 * 16 * 32), norm_bytes = 2 * 5 * 32;
+    assert_int_equal(checked_weight_bytes(WICK("check", llama3, "--quantize", "q4_0", "--json")),
+                     embedding / 32 * 34 + layers / 32 * 18 + norm_bytes);
+    assert_true(checked_weight_bytes(WICK("check", llama, "--adapter", FIXTURES "/adapters/llama", "--json")) >
+                checked_weight_bytes(WICK("check", llama, "--json")));
+    assert_complaint(WICK("check", llama, "--adapter", FIXTURES "/adapters/gpt2"), 1, "c_attn");
+}
+
+TEST(check_passes_over_a_buffer_that_follows_from_the_settings) {
+    const char *folder = tiny_copy("llama", NULL);
+    edit_weights(folder,
+                 (weight_edit){.added = "model.rotary_emb.inv_freq", .tensor = wk_ones(WK_DIMS(6), WK_F32, NULL)});
+    assert_int_equal(wk_config_count(json_of(WICK("check", folder, "--json"), 0), "unused"), 0);
+}
+
 TEST(check_reports_every_problem_and_the_memory) {
     wk_config *json = json_of(WICK("check", tiny_folder("llama"), "--tokens", "128", "--json"), 0);
     wk_config *memory = wk_config_sub(json, "memory");
@@ -264,6 +286,8 @@ int main(void) {
         CASE(wrong_usage_gets_status_2),
         CASE(there_is_help_and_a_version),
         CASE(bench_devices_and_inspect_report),
+        CASE(check_counts_quantized_weights_and_adapters),
+        CASE(check_passes_over_a_buffer_that_follows_from_the_settings),
         CASE(check_reports_every_problem_and_the_memory),
         CASE(control_characters_reach_no_terminal_and_break_no_json),
         CASE(ctrl_c_and_a_closed_pipe_stop_it),
