@@ -32,7 +32,7 @@ class Agreement(enum.Enum):
     DIRECT = "within the default tolerance"
     OWN_TOLERANCE = "within the entry's own tolerance"
     WIDER_DTYPE = "with PyTorch's result in a wider dtype, rounded once"
-    STABLE_TIES = "with PyTorch's stable sort, where PyTorch leaves the order of equal elements open"
+    STRICTER_FORM = "with a stricter form of PyTorch's: its stable sort, or its loss without chunks"
 
 
 class NoReference(Exception):

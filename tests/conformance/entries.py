@@ -39,11 +39,17 @@ def _stable_topk(x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, s
     return tuple(part.narrow(dim, 0, k) if x.ndim else part for part in _stable_sort(x, dim, largest))
 
 
-# PyTorch promises no order for equal elements in these. wick promises that of a stable sort, and is held to it.
-STABLE_FORMS: dict[str, Callable[..., Any]] = {
+def _unchunked_loss(*args: Any, options: Any = None, **kwargs: Any) -> torch.Tensor:
+    return torch.nn.functional.linear_cross_entropy(*args, **kwargs)
+
+
+# Where PyTorch has a form that promises more, wick may agree with that one. The first three promise no order for equal
+# elements, and wick that of a stable sort. The loss in chunks has zeros for its second-order gradients.
+STRICTER_FORMS: dict[str, Callable[..., Any]] = {
     "sort": _stable_sort,
     "argsort": lambda *args, **kwargs: _stable_sort(*args, **kwargs).indices,
     "topk": _stable_topk,
+    "F.linear_cross_entropy": _unchunked_loss,
 }
 
 
@@ -51,7 +57,7 @@ STABLE_FORMS: dict[str, Callable[..., Any]] = {
 class Entry:
     operation: str  # "F.pad"
     info: Any
-    stable_ties: bool = False  # whether PyTorch's answer is to come from its stable sort
+    stricter: bool = False  # whether PyTorch's answer is to come from STRICTER_FORMS
 
     @property
     def name(self) -> str:
@@ -59,8 +65,8 @@ class Entry:
         return ".".join(filter(None, (self.operation, self.info.variant_test_name)))
 
     def call(self, library: Any, sample: Sample) -> Any:
-        if self.stable_ties and library is torch:
-            return STABLE_FORMS[self.operation](sample.input, *sample.args, **sample.kwargs)
+        if self.stricter and library is torch:
+            return STRICTER_FORMS[self.operation](sample.input, *sample.args, **sample.kwargs)
         if special := _CALLS.get(self.name):
             return special(library, sample.input, *sample.args, **sample.kwargs)
         if self.operation in _METHODS:

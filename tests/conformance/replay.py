@@ -16,7 +16,7 @@ from .bridge import DTYPES, Sample
 from .checks import Agreement, NoReference, Refused
 from .compare import Disagreement, Tolerance
 from .differences import Difference
-from .entries import STABLE_FORMS, Entry, is_in_scope
+from .entries import STRICTER_FORMS, Entry, is_in_scope
 
 _CHECKS = {
     "values": checks.check_values,
@@ -116,10 +116,10 @@ def _run(entry: Entry, case: _Case, tolerance: Tolerance) -> Agreement:
             raise
         return checks.check_refusal(call, case.sample, type(refused.__cause__ or refused))
     except Disagreement:
-        if entry.operation not in STABLE_FORMS or case.check == "error":
+        if entry.operation not in STRICTER_FORMS or case.check == "error":
             raise
-        _CHECKS[case.check](replace(entry, stable_ties=True), case.sample, tolerance)
-        return Agreement.STABLE_TIES
+        _CHECKS[case.check](replace(entry, stricter=True), case.sample, tolerance)
+        return Agreement.STRICTER_FORM
 
 
 def _attempt(entry: Entry, case: _Case, tolerance: Tolerance) -> Agreement | str:

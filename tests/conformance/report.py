@@ -67,7 +67,7 @@ def report(tally: Tally, differences: list[Difference], detailed: bool) -> str:
             unanswered = sum(count for (_, where), count in tally.unanswered.items() if where == row)
             lines.append(f"{row:14}{counts}{agreement:9.2%}{unanswered:14}")
     lines.append("")
-    for way in (Agreement.OWN_TOLERANCE, Agreement.WIDER_DTYPE, Agreement.STABLE_TIES):
+    for way in (Agreement.OWN_TOLERANCE, Agreement.WIDER_DTYPE, Agreement.STRICTER_FORM):
         lines.append(f"{tally.agreements[way]} of the passes agree only {way.value}.")
     lines.append(f"{tally.out_of_scope} cases use out=, a sparse layout or complex numbers, and are not counted.")
     totals = [sum(tally.counts[row, outcome] for row in _ROWS) for outcome in _OUTCOMES]
