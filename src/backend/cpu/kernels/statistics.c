@@ -7,7 +7,7 @@ enum { HALF = LANES / 2 };
 
 /* Compilers make one instruction of this, and several of __builtin_convertvector. */
 static inline doubles load_as_doubles(const float *from) {
-    doubles wide;
+    doubles wide = {0};
     UNROLLED for (int i = 0; i < HALF; i++) wide[i] = from[i];
     return wide;
 }

@@ -88,7 +88,7 @@ static void correlate(float *sums, const site_windows *w, const float *response)
 static inline void store_indices(int64_t *to, int64_t count, vector_mask positions) {
     typedef int64_t wide __attribute__((vector_size(VECTOR_BYTES)));
     UNROLLED for (int first = 0; first < LANES; first += LANES / 2) {
-        wide half;
+        wide half = {0};
         UNROLLED for (int i = 0; i < LANES / 2; i++) half[i] = positions[first + i];
         if (first < count) vector_store_first((float *)(to + first), (vector)half, 2 * (count - first));
     }
