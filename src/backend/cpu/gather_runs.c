@@ -1,10 +1,11 @@
-/* Each run of evenly spaced indices along the last axis is copied as a whole. */
+/* Gathers that copy more than an element at a time: runs of evenly spaced indices along the last axis, and rows. */
 #include "backend/cpu/gather_runs.h"
 #include "backend/cpu/tile.h"
 #include "base/memory.h"
 #include "base/shares.h"
+#include <string.h>
 
-enum { FEWEST_ROWS = 4, MEAN_RUN = 8, TASK_BYTES = 1 << 17 };
+enum { FEWEST_ROWS = 4, MEAN_RUN = 8, TASK_BYTES = 1 << 17, SHORTEST_ROW = 64, PREFETCHED_BYTES = 256 };
 
 typedef struct {
     const index_job *job;
@@ -55,4 +56,41 @@ status gather_in_runs(const index_job *job) {
     if (c.run_count) run_in_shares(divide_up(c.rows, c.rows_per_task), 0, copy_runs, &c);
     block_free(c.runs, (size_t)most * sizeof(copied_run));
     return c.run_count ? STATUS_OK : STATUS_DECLINED;
+}
+
+typedef struct {
+    const index_job *job;
+    int64_t rows, row_bytes, rows_per_task;
+} row_copying;
+
+static const char *picked_row(const index_job *job, int64_t i) {
+    int64_t pick = ((const int64_t *)view_data(job->index))[i * job->index->strides[0]];
+    if (pick < 0) pick += job->in->shape[0];
+    return (const char *)view_data(job->in) + pick * job->in->strides[0] * dtype_size(job->in->dtype);
+}
+
+/* The processor follows a row once it has begun, but cannot foresee the next. */
+static void copy_rows(void *context, int64_t task, void *scratch) {
+    (void)scratch;
+    const row_copying *c = context;
+    const int64_t bytes = c->row_bytes;
+    char *to = view_data(c->job->out);
+    for (int64_t i = task * c->rows_per_task, end = smaller(i + c->rows_per_task, c->rows); i < end; i++) {
+        const char *later = picked_row(c->job, smaller(i + 2, c->rows - 1));
+        for (int64_t at = 0; at < smaller(bytes, PREFETCHED_BYTES); at += 64) __builtin_prefetch(later + at);
+        memcpy(to + i * bytes, picked_row(c->job, i), (size_t)bytes);
+    }
+}
+
+status gather_in_rows(const index_job *job) {
+    const view *index = job->index, *out = job->out;
+    bool suits = job->axis == 0 && index->dtype == WK_I64 && view_is_contiguous(out);
+    for (int axis = 1; axis < out->rank; axis++)
+        suits &= out->shape[axis] == 1 || (index->strides[axis] == 0 && job->in->strides[axis] == out->strides[axis]);
+    if (!suits || view_count(out) == 0) return STATUS_DECLINED;
+    row_copying c = {job, out->shape[0], view_count(out) / out->shape[0] * dtype_size(out->dtype)};
+    if (c.row_bytes < SHORTEST_ROW || c.row_bytes > TASK_BYTES) return STATUS_DECLINED;
+    c.rows_per_task = TASK_BYTES / c.row_bytes;
+    run_in_shares(divide_up(c.rows, c.rows_per_task), 0, copy_rows, &c);
+    return STATUS_OK;
 }

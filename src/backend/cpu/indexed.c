@@ -9,6 +9,7 @@
 #include "backend/cpu/convert.h"
 #include "backend/cpu/cpu.h"
 #include "backend/cpu/gather_runs.h"
+#include "backend/cpu/kernels/combine.h"
 #include "backend/cpu/plan.h"
 #include "backend/cpu/spread.h"
 #include "base/memory.h"
@@ -56,7 +57,7 @@ struct walk {
     int64_t tile_along, tile_across, tile_count, tiles_per_task;
 
     run_action *passes[3]; /* each goes over a whole tile before the next */
-    combine_function *combine;
+    combiner combine;
     bool accumulates;
     chain_link *chains; /* for each position along the axis, or NULL */
     atomic_bool faulty;
@@ -198,14 +199,9 @@ static void walk_init(walk *w, const index_job *job, const view *direct, const v
 /* ---- Checking the indices ---- */
 
 static void check_run(walk *w, const run *r) {
-    /* Of an index out of range, either it or its distance from the last entry is negative. Blocks compile to vectors.
-     */
-    uint64_t signs = 0, last = (uint64_t)w->limit - 1;
-    const uint64_t *picks = (const uint64_t *)r->picks, *end = picks + r->pick_count;
-    for (; end - picks >= 16; picks += 16)
-        for (int j = 0; j < 16; j++) signs |= picks[j] | (last - picks[j]);
-    for (; picks < end; picks++) signs |= *picks | (last - *picks);
-    if (signs >> 63) atomic_store_explicit(&w->faulty, true, memory_order_relaxed);
+    uint64_t highest; /* which a negative index is */
+    combine_kernels_for(WK_U64)->fold_rows(COMBINE_MAX, &highest, r->picks, 1, 0, r->pick_count);
+    if (highest >= (uint64_t)w->limit) atomic_store_explicit(&w->faulty, true, memory_order_relaxed);
 }
 
 static void find_fault(walk *w, const run *r) {
@@ -245,7 +241,9 @@ static void take_run(walk *w, const run *r) {
 static void put_run(walk *w, const run *r) {
     move_spread(r->picked, r->direct, r->count, dtype_size(w->direct->dtype));
 }
-static void combine_run(walk *w, const run *r) { w->combine(r->picked, r->direct, r->count); }
+static void combine_run(walk *w, const run *r) {
+    combine_spread(w->combine, w->direct->dtype, r->picked, r->direct, r->count);
+}
 
 /* A dtype that is not its own compute type is combined in accumulators, one for each element that the tile could touch.
  * Only those that it does touch are loaded and stored. */
@@ -261,7 +259,7 @@ static void accumulate_run(walk *w, const run *r) {
     } values;
     wk_dtype dtype = w->direct->dtype;
     cpu_convert(&values, dtype_compute(dtype), 1, r->direct.base, dtype, r->direct.stride, r->count);
-    w->combine(r->slots, (spread){(char *)&values, NULL, 0, 1}, r->count);
+    combine_spread(w->combine, dtype_compute(dtype), r->slots, (spread){(char *)&values, NULL, 0, 1}, r->count);
 }
 
 static void store_run(walk *w, const run *r) {
@@ -272,6 +270,7 @@ status cpu_gather(device *self, const index_job *job) {
     (void)self;
     if (!indices_valid(job, job->in->shape[job->axis])) return STATUS_BAD_INDEX;
     status done = gather_in_runs(job);
+    if (done == STATUS_DECLINED) done = gather_in_rows(job);
     if (done != STATUS_DECLINED) return done;
     walk w;
     walk_init(&w, job, job->out, job->index, job->in);
@@ -313,7 +312,7 @@ status cpu_scatter(device *self, const index_job *job) {
     if (job->combine == COMBINE_REPLACE) {
         w.passes[0] = put_run;
     } else {
-        w.combine = combine_function_for(job->combine, compute);
+        w.combine = job->combine;
         w.accumulates = compute != job->out->dtype;
         w.passes[0] = w.accumulates ? load_run : combine_run;
         w.passes[1] = w.accumulates ? accumulate_run : NULL;

@@ -50,6 +50,7 @@ typedef struct {
 
 typedef struct {
     map_kernel *kernel; /* NULL for a copy */
+    map_kernel *twin;   /* NULL, or one that takes the second input as a parameter, which long rows of one value do */
     const parameter *parameters;
     int stream_count;
     stream streams[PLAN_VIEWS]; /* the output is first */
@@ -143,6 +144,11 @@ static bool map_tile(const map_work *work, const int64_t *offsets, workspace *sp
         copier(out)(address(out, offsets[0]), out->strides, address(inputs, offsets[1]), inputs->strides, t->shape);
         return true;
     }
+    if (work->twin) {
+        const void *value = address(&inputs[1], offsets[2]);
+        parameter given[MAP_PARAMETERS] = {{out->stored == WK_F32 ? *(const float *)value : *(const double *)value}};
+        return work->twin(address(out, offsets[0]), (const void *[]){address(inputs, offsets[1])}, given, t->count);
+    }
     for (int i = 0; i < MAP_INPUTS && i + 1 < work->stream_count; i++) {
         if (space->offsets[i] == offsets[i + 1]) continue;
         space->offsets[i] = offsets[i + 1];
@@ -214,7 +220,7 @@ static int crossing_axis(const plan *loops) {
 static int64_t row_piece(const map_work *work) {
     bool buffered = false, converted = false, refilled = false;
     int widest = 1;
-    for (int v = 0; v < work->stream_count && !is_raw_copy(work); v++) {
+    for (int v = 0; v < work->stream_count && !is_raw_copy(work) && !work->twin; v++) {
         const stream *s = &work->streams[v];
         bool repeats = work->grid.strides[v][0] == 0;
         buffered |= !s->data || work->grid.strides[v][0] != 1;
@@ -247,6 +253,8 @@ static void choose_tile(map_work *work) {
 static status map_in_tiles(map_work *work, const view *const *views) {
     plan *grid = &work->grid;
     plan_make(grid, views, work->stream_count, PLAN_MEMORY_ORDER);
+    if (grid->shape[0] < LONG_ROW || grid->strides[0][0] != 1 || grid->strides[1][0] != 1 || grid->strides[2][0] != 0)
+        work->twin = NULL;
     choose_tile(work);
     for (int axis = 0; axis < TILE_RANK; axis++) {
         work->shape[axis] = grid->shape[axis];
@@ -286,6 +294,7 @@ static status map_streams(map_work *work, const view *const *views) {
         if (its != count && its != 1) return map_in_tiles(work, views);
         work->streams[v].strides[0] = its == count;
     }
+    work->twin = NULL;
     workspace space;
     shape_tile(&space, (const int64_t[]){count, 1, 1});
     return map_tile(work, (const int64_t[PLAN_VIEWS]){0}, &space) ? STATUS_OK : STATUS_DIVIDE_BY_ZERO;
@@ -296,7 +305,7 @@ static status map_streams(map_work *work, const view *const *views) {
 static status copy(const view *out, const view *in, void *in_data) {
     if (in_data == view_data(out) && views_equal(out, in)) return STATUS_OK;
     map_work work;
-    work.kernel = NULL;
+    work.kernel = work.twin = NULL;
     work.stream_count = 2;
     work.streams[0] = (stream){view_data(out), out->dtype, in->dtype, in->dtype};
     work.streams[1] = (stream){in_data, in->dtype, in->dtype, in->dtype};
@@ -335,9 +344,18 @@ static map_kernel *find_kernel(int formula, wk_dtype dtype) {
     }
 }
 
+static map_kernel *twin_for(const map_job *job) {
+    if (job->formula != FORMULA_add && job->formula != FORMULA_mul) return NULL;
+    wk_dtype dtype = job->dtype;
+    bool alike = job->out->dtype == dtype && job->inputs[0]->dtype == dtype && job->inputs[1]->dtype == dtype;
+    if (!alike || (dtype != WK_F32 && dtype != WK_F64)) return NULL;
+    return find_kernel(job->formula == FORMULA_add ? FORMULA_shift : FORMULA_scale, dtype);
+}
+
 static status evaluate(const map_job *job, map_kernel *kernel, wk_dtype compute, wk_dtype result) {
     map_work work;
     work.kernel = kernel;
+    work.twin = twin_for(job);
     work.parameters = job->parameters;
     work.streams[0] = (stream){view_data(job->out), job->out->dtype, result, result};
     const view *views[PLAN_VIEWS] = {job->out};
@@ -422,6 +440,7 @@ status cpu_map(device *self, const map_job *job) {
         (done = scale_narrow(job)) != STATUS_DECLINED)
         return done;
     if (job->formula == FORMULA_mul) done = with_parameters(job, FORMULA_scale);
+    if (job->formula == FORMULA_add) done = with_parameters(job, FORMULA_shift);
     if (job->formula == FORMULA_clamp) done = with_parameters(job, FORMULA_hardtanh);
     if (done != STATUS_DECLINED) return done;
     bool truth = gives_truth[job->formula];

@@ -1,6 +1,7 @@
 /* The inner loops of gather and scatter: by element size for moves, and by compute type for the rest. */
 #include "backend/cpu/spread.h"
 #include "backend/cpu/convert.h"
+#include "backend/cpu/kernels/combine.h"
 #include <string.h>
 
 static inline int64_t place(spread s, int64_t j) { return (s.picks ? s.picks[j] * s.pick_stride : 0) + j * s.stride; }
@@ -44,19 +45,14 @@ void convert_spread(spread to, wk_dtype to_dtype, spread from, wk_dtype from_dty
     move_spread(to, (spread){(char *)after, NULL, 0, 1}, count, dtype_size(to_dtype));
 }
 
-/* `value` is an expression of the old element `a` and the new one `b`. Rows go in blocks, which compile to vectors. */
+/* `value` is an expression of the old element `a` and the new one `b`. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
 #define COMBINER(name, type, value)                                                                                    \
     static inline type name##_one(type a, type b) { return (value); }                                                  \
-    static inline void name##_block(type *restrict to, const type *restrict from) {                                    \
-        for (int j = 0; j < 16; j++) to[j] = name##_one(to[j], from[j]);                                               \
-    }                                                                                                                  \
     static void name(spread to, spread from, int64_t count) {                                                          \
         type *out = (type *)to.base;                                                                                   \
         const type *in = (const type *)from.base;                                                                      \
         int64_t j = 0;                                                                                                 \
-        if (is_row(to) && is_row(from))                                                                                \
-            for (; j + 16 <= count; j += 16) name##_block(out + j, in + j);                                            \
         if (picks_from_row(to) && is_row(from))                                                                        \
             for (; j < count; j++) out[to.picks[j]] = name##_one(out[to.picks[j]], in[j]);                             \
         for (; j < count; j++) out[place(to, j)] = name##_one(out[place(to, j)], in[j * from.stride]);                 \
@@ -78,12 +74,13 @@ COMBINER(min_f64, double, b < a || b != b ? b : a)
 COMBINER(min_i64, int64_t, b < a ? b : a)
 COMBINER(min_u64, uint64_t, b < a ? b : a)
 
-combine_function *combine_function_for(combiner combine, wk_dtype compute) {
-    static combine_function *const table[][4] = {
+void combine_spread(combiner how, wk_dtype compute, spread to, spread from, int64_t count) {
+    static void (*const table[][4])(spread, spread, int64_t) = {
         [COMBINE_SUM] = {sum_f32, sum_f64, sum_wrapping, sum_wrapping},
         [COMBINE_PRODUCT] = {product_f32, product_f64, product_wrapping, product_wrapping},
         [COMBINE_MAX] = {max_f32, max_f64, max_i64, max_u64},
         [COMBINE_MIN] = {min_f32, min_f64, min_i64, min_u64},
     };
-    return table[combine][compute == WK_F32 ? 0 : compute == WK_F64 ? 1 : compute == WK_I64 ? 2 : 3];
+    if (is_row(to) && is_row(from)) combine_kernels_for(compute)->fold_columns(how, to.base, from.base, 1, 0, count);
+    else table[how][compute == WK_F32 ? 0 : compute == WK_F64 ? 1 : compute == WK_I64 ? 2 : 3](to, from, count);
 }

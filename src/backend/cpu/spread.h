@@ -17,8 +17,5 @@ void move_spread(spread to, spread from, int64_t count, int size);
 /* Both or neither have picks, and `count` is at most RUN_LENGTH. */
 void convert_spread(spread to, wk_dtype to_dtype, spread from, wk_dtype from_dtype, int64_t count);
 
-/* Combines `from`, which has no picks, into `to`, in order. Both hold one compute type. */
-typedef void combine_function(spread to, spread from, int64_t count);
-
-/* For any combiner but COMBINE_REPLACE. */
-combine_function *combine_function_for(combiner combine, wk_dtype compute);
+/* Combines `from`, which has no picks, into `to`, in order, by any combiner but COMBINE_REPLACE. */
+void combine_spread(combiner how, wk_dtype compute, spread to, spread from, int64_t count);

@@ -104,22 +104,32 @@ FORMULA_FUNCTION float real_erf(float x) {
     return copysign(z < 1 ? multiply_add(p, z, z) : multiply_add(e.excess, -scale, 1 - scale), x);
 }
 
+/* 2^64 exp(-w / 2), a normal number for w up to 208: split_exponential's steps, with those factors in the constants. */
+FORMULA_FUNCTION float large_bell(float w) {
+    const float rounder = 12582912.0f + 64;
+    float shifted = multiply_add(w, 1.44269504f / -2, rounder), n = shifted - rounder;
+    float r = multiply_add(n, 2 * LN2_LOW, multiply_add(n, 2 * LN2_HIGH, w));
+    float p = multiply_add(0.0013870888f / 64, r, 0.008366452f / -32);
+    p = multiply_add(p, r, 0.041667435f / 16);
+    p = multiply_add(p, r, 0.16666545f / -8);
+    p = multiply_add(p, r, 0.49999997f / 4);
+    p = multiply_add(multiply_add(p, r, -0.5f), r, 1.0f);
+    return f32_of_bits(bits_of_f32(p) + (bits_of_f32(shifted) << 23));
+}
+
 /* The standard normal distribution's cumulative function: within 9 ULP, and x^2 / 2 more for a negative x. Its tail is
  * exp(-z^2 / 2) times a polynomial in t = 1 / (1 + z / 4), which keeps the digits that (1 + erf) / 2 would cancel. */
 FORMULA_FUNCTION float real_normal_cdf(float x) {
     float z = fabs(x), t = 4 / (4 + z), u = t - 0.5f;
-    float p = multiply_add(0.024957264f, u, -0.048631746f);
-    p = multiply_add(p, u, -0.059055865f);
-    p = multiply_add(p, u, 0.060262833f);
-    p = multiply_add(p, u, 0.24181429f);
-    p = multiply_add(p, u, 0.37304077f);
-    p = multiply_add(p, u, 0.38713226f);
-    p = multiply_add(p, u, 0.30394834f);
-    p = multiply_add(p, u, 0.1888213f);
-    /* The exponential is taken times 2^64, so that its power of two is a normal number. */
-    bool vanishes = z > 14.42f;
-    exponential e = split_exponential(vanishes ? 0 : z * z * -0.5f);
-    float scale = vanishes ? 0 : power_of_two(e.exponent + 64);
-    float tail = multiply_add(e.excess, scale, scale) * (p * t * 5.42101086e-20f);
+    const float tiny = 5.42101086e-20f; /* 2^-64 */
+    float p = multiply_add(0.024957264f * tiny, u, -0.048631746f * tiny);
+    p = multiply_add(p, u, -0.059055865f * tiny);
+    p = multiply_add(p, u, 0.060262833f * tiny);
+    p = multiply_add(p, u, 0.24181429f * tiny);
+    p = multiply_add(p, u, 0.37304077f * tiny);
+    p = multiply_add(p, u, 0.38713226f * tiny);
+    p = multiply_add(p, u, 0.30394834f * tiny);
+    p = multiply_add(p, u, 0.1888213f * tiny);
+    float tail = (z > 14.42f ? 0 : large_bell(z * z)) * (p * t);
     return x > 0 ? 1 - tail : tail;
 }

@@ -3,6 +3,14 @@
 #include "backend/cpu/kernels/vector.h"
 #include <math.h>
 
+/* Ones in the last `count` bytes of a vector. */
+static inline vector_bits last_bytes(int64_t count) {
+    typedef int8_t bytes __attribute__((vector_size(VECTOR_BYTES)));
+    static const uint32_t words[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    bytes positions = (bytes)((vector_bits)vector_load(words) * 0x04040404 + 0x03020100);
+    return (vector_bits)(positions >= (int8_t)(VECTOR_BYTES - count));
+}
+
 #define TYPED(name) name##_f32
 #define ELEMENT float
 #define ARITHMETIC float

@@ -45,6 +45,13 @@ SPECIALIZED VECTOR TYPED(load)(const ELEMENT *values) {
     return lanes;
 }
 
+/* The last `count` values before `end`, and the identity in the other lanes. A whole vector lies before `end`. */
+SPECIALIZED VECTOR TYPED(load_last)(combiner how, const ELEMENT *end, int64_t count) {
+    vector_bits kept = last_bytes(count * (int64_t)sizeof(ELEMENT));
+    VECTOR identity = (VECTOR){0} + TYPED(identity)(how);
+    return (VECTOR)((kept & (vector_bits)TYPED(load)(end - WIDTH)) | (~kept & (vector_bits)identity));
+}
+
 /* Halves the lanes again and again, which is both pairwise and a short chain of instructions. */
 SPECIALIZED ELEMENT TYPED(fold_lanes)(combiner how, VECTOR all) {
     ELEMENT lanes[WIDTH];
@@ -65,8 +72,8 @@ SPECIALIZED VECTOR TYPED(fold_four)(combiner how, const ELEMENT *x) {
 /* Combines vectors in fours, and those in eights, which hides latency and keeps the chains of rounding errors short. */
 SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t count) {
     ELEMENT total = TYPED(identity)(how);
-    int64_t i = 0;
     if (count >= WIDTH) {
+        int64_t i = 0;
         VECTOR lanes = (VECTOR){0} + total;
         while (i + 4 * WIDTH <= count) {
             VECTOR stretch = TYPED(fold_four)(how, values + i);
@@ -78,11 +85,11 @@ SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t cou
             lanes = TYPED(combine_lanes)(how, lanes, stretch);
         }
         for (; i + WIDTH <= count; i += WIDTH) lanes = TYPED(combine_lanes)(how, lanes, TYPED(load)(values + i));
-        total = TYPED(fold_lanes)(how, lanes);
+        if (i < count) lanes = TYPED(combine_lanes)(how, lanes, TYPED(load_last)(how, values + count, count - i));
+        return TYPED(fold_lanes)(how, lanes);
     }
-    ELEMENT rest = TYPED(identity)(how);
-    for (int64_t left = (count - i) % WIDTH; left > 0; left--) rest = TYPED(combine)(how, rest, values[count - left]);
-    return TYPED(combine)(how, total, rest);
+    for (int64_t i = 0; i < count % WIDTH; i++) total = TYPED(combine)(how, total, values[i]);
+    return total;
 }
 
 SPECIALIZED void TYPED(fold_each_row)(combiner how, ELEMENT *totals, const ELEMENT *values, int64_t rows,

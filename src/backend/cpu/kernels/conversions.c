@@ -51,19 +51,27 @@ CONVERSION(F8E5M2_to_F32, uint8_t, float, f32_of_f8e5m2(x))
 CONVERSION(F32_to_F8E5M2, float, uint8_t, f8e5m2_of_f32(x))
 /* clang-format on */
 
-/* AVX2 converts no vector to 64 bits, but most values need only 32. */
-static void F32_to_I64(void *to, const void *from, int64_t count) {
-    enum { BLOCK = 256 };
-    for (int64_t start = 0; start < count; start += BLOCK) {
-        const float *in = (const float *)from + start;
-        int64_t *out = (int64_t *)to + start, length = smaller(BLOCK, count - start);
-        int small = 1;
-        for (int64_t i = 0; i < length; i++) small &= fabsf(in[i]) < 0x1p31F;
-        if (small)
-            for (int64_t i = 0; i < length; i++) out[i] = (int32_t)in[i];
-        else any_F32_to_I64(out, in, length);
+/* Most values fit 32 bits. Those need no saturating, and AVX2 converts no vector to 64 bits. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
+#define FROM_MOSTLY_SMALL(dtype, type)                                                                                 \
+    static void F32_to_##dtype(void *to, const void *from, int64_t count) {                                            \
+        enum { BLOCK = 256 };                                                                                          \
+        for (int64_t start = 0; start < count; start += BLOCK) {                                                       \
+            const float *in = (const float *)from + start;                                                             \
+            type *out = (type *)to + start;                                                                            \
+            int64_t length = smaller(BLOCK, count - start);                                                            \
+            int large = 0;                                                                                             \
+            for (int64_t i = 0; i < length; i++) {                                                                     \
+                bool fits = fabsf(in[i]) < 0x1p31F;                                                                    \
+                large |= !fits;                                                                                        \
+                out[i] = (int32_t)(fits ? in[i] : 0);                                                                  \
+            }                                                                                                          \
+            if (large) any_F32_to_##dtype(out, in, length);                                                            \
+        }                                                                                                              \
     }
-}
+/* NOLINTEND(bugprone-macro-parentheses) */
+FROM_MOSTLY_SMALL(I32, int32_t)
+FROM_MOSTLY_SMALL(I64, int64_t)
 
 #ifdef __F16C__
 static void F16_to_F32(void *to, const void *from, int64_t count) {
@@ -91,7 +99,7 @@ CONVERSION(F32_to_F16, float, uint16_t, f16_of_f32(x))
 #define PAIR(from, to) [WK_##from][WK_##to] = from##_to_##to,
 #define BOTH_WAYS(first, second) PAIR(first, second) PAIR(second, first)
 #define INTEGER_PAIRS(dtype, ...)                                                                                      \
-    [WK_F32][WK_##dtype] = WK_##dtype == WK_I64 ? F32_to_I64 : any_F32_to_##dtype,                                     \
+    [WK_F32][WK_##dtype] = WK_##dtype == WK_I64 ? F32_to_I64 : WK_##dtype == WK_I32 ? F32_to_I32 : any_F32_to_##dtype, \
     PAIR(dtype, F32) PAIR(dtype, I64) PAIR(F64, dtype)
 
 const convert_kernels ISA_NAME(conversions) = {{

@@ -5,12 +5,21 @@
 /* Inlined into one function for each size, where the size is a constant and each memcpy of it one move. */
 #define SIZED SPECIALIZED
 
-enum { SHORT_ROW = 8, LONG_ROW = 4096 };
+enum { SHORT_ROW = 8, LONG_ROW = 4096, MOST_INLINE_BYTES = 1024 };
+
+/* For at least a vector. The last one overlaps the one before. */
+SPECIALIZED void copy_vectors(char *to, const char *from, int64_t bytes) {
+    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {
+        int64_t start = smaller(at, bytes - VECTOR_BYTES);
+        vector_store(to + start, vector_load(from + start));
+    }
+}
 
 SIZED void copy_row(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride, int64_t count,
                     int64_t size) {
     if (to_stride == 1 && from_stride == 1) {
-        memcpy(to, from, (size_t)(count * size));
+        if (count * size >= VECTOR_BYTES && count * size <= MOST_INLINE_BYTES) copy_vectors(to, from, count * size);
+        else memcpy(to, from, (size_t)(count * size));
     } else if (to_stride == 1 && from_stride == -1) {
         for (int64_t i = 0; i < count; i++) memcpy(to + i * size, from - i * size, (size_t)size);
     } else if (to_stride == 1 && from_stride == 0 && count >= LONG_ROW &&
@@ -112,10 +121,7 @@ SIZED void copy_runs(char *to, const char *from, const copied_run *runs, int64_t
         const char *source = from + run->first * size;
         const int64_t bytes = run->length * size, step = run->step * size;
         if (bytes >= VECTOR_BYTES && step == size) {
-            for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {
-                int64_t start = smaller(at, bytes - VECTOR_BYTES);
-                vector_store(to + start, vector_load(source + start));
-            }
+            copy_vectors(to, source, bytes);
         } else if (bytes >= VECTOR_BYTES) {
             copy_row(to, 1, source, run->step, run->length, size);
         } else {
