@@ -19,25 +19,7 @@ from ..pytorch import PYTORCH, set_up_pytorch, to_wick
 
 MINILM, MINILM_ONNX, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2", "microsoft/resnet-50"
 TARGETS = {PYTORCH: 1.3, ONNX_RUNTIME: None}
-WORDS = [
-    "the",
-    "river",
-    "rose",
-    "after",
-    "three",
-    "days",
-    "of",
-    "rain",
-    "and",
-    "every",
-    "bridge",
-    "in",
-    "town",
-    "was",
-    "closed",
-    "until",
-    "morning",
-]
+SENTENCE = "the river rose after three days of rain and every bridge in town was closed until morning"
 RESNET_FLOPS = 2 * 4.09e9
 
 Works = dict[str, Callable[[], Any]]
@@ -78,7 +60,7 @@ def embeddings(count: int, least_words: int, most_words: int) -> dict[str, Measu
     from tokenizers import Tokenizer
 
     draw = random.Random(0)
-    texts = [" ".join(draw.choices(WORDS, k=draw.randint(least_words, most_words))) for _ in range(count)]
+    texts = [" ".join(draw.choices(SENTENCE.split(), k=draw.randint(least_words, most_words))) for _ in range(count)]
     model = adopt(Handle, c.wk_model_load(MINILM.encode(), c.WK_F32, None))
     own_tokenizer = adopt(Handle, c.wk_tokenizer_open(c.wk_model_folder(model)))
     strings = (ctypes.c_char_p * count)(*(text.encode() for text in texts))

@@ -127,8 +127,8 @@ def beside_a_busy_process() -> dict[str, Measure]:
 IN_BF16 = Case(
     "Prefill 512 tokens, with --dtype bf16",
     each(everyone_in_bf16, lambda p: p.prefill_seconds(512)),
+    {BEST_PEER: 1.5},
     tokens=512,
-    most_rounds=3,
     headline=True,
 )
 

@@ -13,8 +13,9 @@
 
 enum {
     TASK_ELEMENTS = 1 << 16,
-    BLOCK = 2048,    /* the most values that a kernel gets at once, and the widest tile */
-    SHORT_RUN = 256, /* shorter runs are gathered into blocks */
+    BLOCK = 2048,                                   /* the most values that are loaded at once, and the widest tile */
+    LONGEST_RUN = 8192,                             /* that a kernel combines where it lies */
+    SHORT_RUN = 256,                                /* shorter runs are gathered into blocks */
     ROW_BLOCKS = 2 * TASK_ELEMENTS / SHORT_RUN + 1, /* of a segment: of any two in a row, one is not short */
     COLUMN_GROUP = 64,                              /* rows that are summed apart before they join the total */
     FEWEST_ROWS = 128,                              /* in a segment by columns, so that the partial results stay few */
@@ -308,7 +309,8 @@ static void choose_axes(reduction *r) {
                job->indices ? PLAN_ROW_MAJOR : PLAN_MEMORY_ORDER);
     r->positions = empty ? 0 : r->combined.count;
     r->combined_run = group_take(&r->combined, job->indices ? 0 : axis_for_runs(&r->combined, SHORTEST_ROW));
-    bool dense_runs = r->combined_run.size <= BLOCK && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN]);
+    bool dense_runs =
+        r->combined_run.size <= LONGEST_RUN && reads_in_place(&r->input, r->combined_run.strides[GROUP_IN]);
     r->method = suits_columns(r) ? BY_COLUMNS : dense_runs && !job->indices ? BY_RUNS : BY_ROWS;
     if (suits_folds(r)) r->method = BY_FOLDS;
 }

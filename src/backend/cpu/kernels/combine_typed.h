@@ -79,7 +79,8 @@ SPECIALIZED ELEMENT TYPED(fold)(combiner how, const ELEMENT *values, int64_t cou
             VECTOR stretch = TYPED(fold_four)(how, values + i);
             int64_t end = smaller(count, i + 32 * WIDTH);
             for (i += 4 * WIDTH; i + 4 * WIDTH <= end; i += 4 * WIDTH) {
-                __builtin_prefetch((const char *)(values + i) + 1024); /* the processor's own stops at each page */
+                /* The processor's own prefetching stops at each page. With AVX-512 this measured slower. */
+                if (VECTOR_BYTES < 64) __builtin_prefetch((const char *)(values + i) + 1024);
                 stretch = TYPED(combine_lanes)(how, stretch, TYPED(fold_four)(how, values + i));
             }
             lanes = TYPED(combine_lanes)(how, lanes, stretch);
