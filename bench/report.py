@@ -16,6 +16,7 @@ from .rounds import Row
 PAGE, CHART, READINGS = (ROOT / f"docs/performance.{kind}" for kind in ("md", "svg", "json"))
 BEGIN, END = "<!-- From here to the next mark, ./dev bench --page writes the text. -->", "<!-- End of the results. -->"
 HEADINGS = ("Work", "wick", "Peer", "", "Ratio", "Spread", "Target", "Of limit")
+MOST_ROWS, LOWEST_ROWS = 50, 10
 
 
 def _digits(value: float) -> str:
@@ -56,6 +57,20 @@ def tally(rows: Sequence[Row]) -> str:
     return f"{sum(not row.missed for row in targets)} of {len(targets)} targets met"
 
 
+def _table(rows: list[Row]) -> list[str]:
+    """Of a long suite, only the rows where wick does worst."""
+    lines = []
+    if len(rows) > MOST_ROWS:
+        lines += [
+            f"Over {len(rows)} cases the median ratio is {median(row.ratio for row in rows):.2f}. These are the lowest; "
+            f"[{READINGS.name}]({READINGS.name}) has them all.",
+            "",
+        ]
+        rows = sorted(rows, key=lambda row: row.ratio)[:LOWEST_ROWS]
+    lines += [f"| {' | '.join(HEADINGS)} |", "|---|--:|---|--:|--:|---|---|--:|"]
+    return lines + [f"| {' | '.join(cells(row))} |" for row in rows]
+
+
 def _markdown(results: Results, is_first: bool) -> str:
     kernels = results.machine["kernels"]
     lines = [
@@ -65,8 +80,7 @@ def _markdown(results: Results, is_first: bool) -> str:
     lines += [f"- {name}: {note}" for name, note in results.peers.items()]
     for suite, rows in groupby(results.rows, lambda row: row.suite):
         title = suite if is_first else f"{suite} ({kernels})"
-        lines += ["", f"### {title}", "", f"| {' | '.join(HEADINGS)} |", "|---|--:|---|--:|--:|---|---|--:|"]
-        lines += [f"| {' | '.join(cells(row))} |" for row in rows]
+        lines += ["", f"### {title}", "", *_table(list(rows))]
     return "\n".join(lines)
 
 

@@ -61,7 +61,7 @@ class Wick(Program):
 
 @cache
 def llama_cpp_folder() -> Path:
-    """The package `llama_cpp`, with lib/ and include/: the environment's own, or else one that is compiled now."""
+    """The package `llama_cpp`, with lib/ in it and include/ beside it: the environment's own, or one compiled now."""
     own = None if held_to_avx2() else importlib.util.find_spec("llama_cpp")
     if own and own.origin:
         return Path(own.origin).parent
@@ -102,7 +102,7 @@ def _driver() -> Path:
     folder, source = llama_cpp_folder(), Path(__file__).with_name("llama_driver.cpp")
     driver = BUILD / "bench" / f"llama_driver-{folder.parent.name}"
     if not driver.exists() or driver.stat().st_mtime < max(source.stat().st_mtime, (folder / "lib").stat().st_mtime):
-        paths = [f"-I{folder}/include", f"-L{folder}/lib", f"-Wl,-rpath,{folder}/lib"]
+        paths = [f"-I{folder.parent}/include", f"-L{folder}/lib", f"-Wl,-rpath,{folder}/lib"]
         command = ["c++", "-O2", "-Wno-deprecated-declarations", str(source), "-o", str(driver), *paths, "-lllama"]
         if subprocess.run(command, check=False).returncode:
             raise Unfit("the driver of llama.cpp could not be compiled")
