@@ -12,9 +12,10 @@ import torch
 import wick
 
 from .case import BEST_PEER, WICK, Case, Measure, Unfit, peer_notes, timer
+from .machine import held_to_avx2
 
 PYTORCH = "PyTorch"
-NATIVE_BF16 = bool(torch.cpu._is_avx512_bf16_supported())
+NATIVE_BF16 = bool(torch.cpu._is_avx512_bf16_supported()) and not held_to_avx2()
 
 Work = Callable[[Any, Any], Any]
 """Takes the module, wick or torch, and the list of operands. Gives a tensor or a sequence of tensors."""

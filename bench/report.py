@@ -62,8 +62,8 @@ def _table(rows: list[Row]) -> list[str]:
     lines = []
     if len(rows) > MOST_ROWS:
         lines += [
-            f"Over {len(rows)} cases the median ratio is {median(row.ratio for row in rows):.2f}. These are the lowest; "
-            f"[{READINGS.name}]({READINGS.name}) has them all.",
+            f"Over {len(rows)} cases the median ratio is {median(row.ratio for row in rows):.2f}. These are the "
+            f"lowest; [{READINGS.name}]({READINGS.name}) has them all.",
             "",
         ]
         rows = sorted(rows, key=lambda row: row.ratio)[:LOWEST_ROWS]

@@ -19,7 +19,8 @@ enum {
     TASK_ELEMENTS = 16384,
     TASKS_PER_THREAD = 8, /* beyond these, tasks grow: starting one costs a buffer for each single value */
     MOST_GROWTH = 8,
-    LONG_ROW = 128, /* from here on, a call for each row costs less than gathering rows */
+    LONG_ROW = 128,          /* from here on, a call for each row costs less than gathering rows */
+    SHORTEST_COPIED_ROW = 8, /* a copy of shorter ones passes over its tile once for each column */
     /* An operand that lies across the output is taken in squares, which fill a buffer or else a task. */
     BUFFERED_SIDE = 32,
     COPIED_SIDE = 128,
@@ -220,7 +221,7 @@ static int crossing_axis(const plan *loops) {
 static int64_t row_piece(const map_work *work) {
     bool buffered = false, converted = false, refilled = false;
     int widest = 1;
-    for (int v = 0; v < work->stream_count && !is_raw_copy(work) && !work->twin; v++) {
+    for (int v = 0; v < work->stream_count && !work->twin; v++) {
         const stream *s = &work->streams[v];
         bool repeats = work->grid.strides[v][0] == 0;
         buffered |= !s->data || work->grid.strides[v][0] != 1;
@@ -242,6 +243,9 @@ static void choose_tile(map_work *work) {
         int64_t side = is_raw_copy(work) ? COPIED_SIDE : BUFFERED_SIDE;
         room = side * side;
         columns = smaller(columns, room / smaller(loops->shape[1], side));
+    } else if (is_raw_copy(work) && columns >= SHORTEST_COPIED_ROW) {
+        room = TASK_ELEMENTS; /* it needs no buffer */
+        columns = smaller(columns, room);
     } else if (columns >= LONG_ROW) {
         room = columns = smaller(columns, row_piece(work));
     }
@@ -334,8 +338,8 @@ static map_kernel *find_kernel(int formula, wk_dtype dtype) {
     case WK_I64: return ISA_PICK(map_i64)->formulas[formula];
     case WK_U64: return ISA_PICK(map_u64)->formulas[formula];
     case WK_BOOL: return ISA_PICK(map_bool)->formulas[formula];
-    case WK_U8: return ISA_PICK(map_u8)->formulas[formula];
-    case WK_I8: return ISA_PICK(map_i8)->formulas[formula];
+    case WK_U8: return either(ISA_PICK(map_quick_bytes), ISA_PICK(map_u8), formula);
+    case WK_I8: return either(ISA_PICK(map_quick_bytes), ISA_PICK(map_i8), formula);
     case WK_I16: return ISA_PICK(map_i16)->formulas[formula];
     case WK_I32: return either(ISA_PICK(map_quick_i32), ISA_PICK(map_i32), formula);
     case WK_BF16: return ISA_PICK(map_bf16)->formulas[formula];

@@ -21,6 +21,7 @@ ISA_DECLARE(map_kernels, map_u64);
 ISA_DECLARE(map_kernels, map_quick_f32);
 ISA_DECLARE(map_kernels, map_quick_f64);
 ISA_DECLARE(map_kernels, map_quick_i32);
+ISA_DECLARE(map_kernels, map_quick_bytes);
 
 /* The commonest formulas on runs of a narrower dtype, with the results that its compute type would give. */
 ISA_DECLARE(map_kernels, map_bool);

@@ -7,7 +7,7 @@
 #include "tensor/layer_jobs.h"
 #include <math.h>
 
-enum { TASK_ELEMENTS = 1 << 15, SHORTEST_RUN = 8, STRIP = 512, FEWEST_ROWS = 64 };
+enum { TASK_ELEMENTS = 1 << 15, SHORTEST_RUN = 8, STRIP = 512, FEWEST_ROWS = 256 };
 
 /* A task sums a segment of the outer and inner axes for a few kept positions. */
 typedef struct {

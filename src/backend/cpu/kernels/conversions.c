@@ -51,27 +51,34 @@ CONVERSION(F8E5M2_to_F32, uint8_t, float, f32_of_f8e5m2(x))
 CONVERSION(F32_to_F8E5M2, float, uint8_t, f8e5m2_of_f32(x))
 /* clang-format on */
 
-/* Most values fit 32 bits. Those need no saturating, and AVX2 converts no vector to 64 bits. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
-#define FROM_MOSTLY_SMALL(dtype, type)                                                                                 \
-    static void F32_to_##dtype(void *to, const void *from, int64_t count) {                                            \
-        enum { BLOCK = 256 };                                                                                          \
-        for (int64_t start = 0; start < count; start += BLOCK) {                                                       \
-            const float *in = (const float *)from + start;                                                             \
-            type *out = (type *)to + start;                                                                            \
-            int64_t length = smaller(BLOCK, count - start);                                                            \
-            int large = 0;                                                                                             \
-            for (int64_t i = 0; i < length; i++) {                                                                     \
-                bool fits = fabsf(in[i]) < 0x1p31F;                                                                    \
-                large |= !fits;                                                                                        \
-                out[i] = (int32_t)(fits ? in[i] : 0);                                                                  \
-            }                                                                                                          \
-            if (large) any_F32_to_##dtype(out, in, length);                                                            \
-        }                                                                                                              \
+/* AVX2 converts no vector to 64 bits, but most values need only 32. */
+static void F32_to_I64(void *to, const void *from, int64_t count) {
+    enum { BLOCK = 256 };
+    for (int64_t start = 0; start < count; start += BLOCK) {
+        const float *in = (const float *)from + start;
+        int64_t *out = (int64_t *)to + start, length = smaller(BLOCK, count - start);
+        int small = 1;
+        for (int64_t i = 0; i < length; i++) small &= fabsf(in[i]) < 0x1p31F;
+        if (small)
+            for (int64_t i = 0; i < length; i++) out[i] = (int32_t)in[i];
+        else any_F32_to_I64(out, in, length);
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
-FROM_MOSTLY_SMALL(I32, int32_t)
-FROM_MOSTLY_SMALL(I64, int64_t)
+}
+
+/* x86 gives the lowest integer for whatever it cannot convert, and only then is there anything to saturate. */
+static void F32_to_I32(void *to, const void *from, int64_t count) {
+    int64_t done = 0;
+#ifdef __AVX2__
+    __m256i least = _mm256_setzero_si256();
+    _Pragma("GCC unroll 4") for (; done + 8 <= count; done += 8) {
+        __m256i whole = _mm256_cvttps_epi32(_mm256_loadu_ps((const float *)from + done));
+        _mm256_storeu_si256((__m256i *)((int32_t *)to + done), whole);
+        least = _mm256_min_epi32(least, whole);
+    }
+    if (_mm256_movemask_epi8(_mm256_cmpeq_epi32(least, _mm256_set1_epi32(INT32_MIN)))) done = 0;
+#endif
+    any_F32_to_I32((int32_t *)to + done, (const float *)from + done, count - done);
+}
 
 #ifdef __F16C__
 static void F16_to_F32(void *to, const void *from, int64_t count) {

@@ -1,7 +1,23 @@
-/* Vector loops for formulas that call the math library or divide integers. One for floats gives NaN for the rare
- * arguments that it cannot take, and the formula's own loop then computes those elements. */
+/* Vector loops for formulas that call the math library, divide integers or multiply bytes. One for floats gives NaN for
+ * the rare arguments that it cannot take, and the formula's own loop then computes those elements. */
 #include "backend/cpu/map_kernels.h"
 #include "series.h"
+
+/* No instruction multiplies bytes. Their even and odd ones go in 16 bits with no shuffle, whatever their sign. */
+static bool multiply_bytes(void *out, const void *const *inputs, const parameter *parameters, int64_t count) {
+    typedef uint16_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+    (void)parameters;
+    const uint8_t *first = inputs[0], *second = inputs[1];
+    int64_t i = 0;
+    _Pragma("GCC unroll 4") for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES) {
+        pairs a = (pairs)vector_load(first + i), b = (pairs)vector_load(second + i);
+        vector_store((uint8_t *)out + i, (vector)((a * b & 0xff) | (a >> 8) * (b & 0xff00)));
+    }
+    ROLLED for (; i < count; i++)((uint8_t *)out)[i] = (uint8_t)(first[i] * second[i]);
+    return true;
+}
+
+const map_kernels ISA_NAME(map_quick_bytes) = {{[FORMULA_mul] = multiply_bytes}};
 
 #if HAS_SERIES
 #include "quick_functions.h"

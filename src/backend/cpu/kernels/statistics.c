@@ -1,4 +1,5 @@
 /* Moments, which are summed in f64, and the affine map that standardizes. */
+#include "backend/cpu/scalar.h"
 #include "backend/cpu/statistics_kernels.h"
 #include "vector.h"
 #include <math.h>
@@ -82,25 +83,34 @@ static double sum_of_squares(const float *x, int64_t rows, int64_t pitch, int64_
     return total > 0x1p-80 && total < 0x1p200 ? total : add_squares(x, rows, pitch, count, true);
 }
 
-SPECIALIZED void sum_across(double *sums, const float *x, const float *y, int rows, int64_t pitch, int64_t count,
-                            const float *x_origins, const float *y_origins) {
+SPECIALIZED void add_rows(double *sums, const float *x, const float *y, int rows, int64_t pitch, int64_t count,
+                          const float *x_origins, const float *y_origins, bool same) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
         double of_x = sums[SUM_X * count + i], of_y = sums[SUM_Y * count + i], of_xy = sums[SUM_XY * count + i];
         UNROLLED for (int row = 0; row < rows; row++) {
-            double dx = (double)x[row * pitch + i] - x_origins[i], dy = (double)y[row * pitch + i] - y_origins[i];
-            of_x += dx, of_y += dy, of_xy += dx * dy;
+            double dx = (double)x[row * pitch + i] - x_origins[i];
+            double dy = same ? dx : (double)y[row * pitch + i] - y_origins[i];
+            of_x += dx, of_y += dy, of_xy = multiply_add_f64(dx, dy, of_xy);
         }
-        sums[SUM_X * count + i] = of_x, sums[SUM_Y * count + i] = of_y, sums[SUM_XY * count + i] = of_xy;
+        sums[SUM_X * count + i] = of_x, sums[SUM_XY * count + i] = of_xy;
+        if (!same) sums[SUM_Y * count + i] = of_y;
     }
+}
+
+SPECIALIZED void sum_across(double *sums, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
+                            const float *x_origins, const float *y_origins, bool same) {
+    int64_t at = 0;
+    for (; rows >= 4; rows -= 4, at += 4 * pitch)
+        add_rows(sums, x + at, y + at, 4, pitch, count, x_origins, y_origins, same);
+    for (; rows > 0; rows--, at += pitch) add_rows(sums, x + at, y + at, 1, pitch, count, x_origins, y_origins, same);
+    if (same) memcpy(sums + SUM_Y * count, sums + SUM_X * count, (size_t)count * sizeof *sums);
 }
 
 static void moments_across(double *sums, const float *x, const float *y, int64_t rows, int64_t pitch, int64_t count,
                            const float *x_origins, const float *y_origins) {
-    int64_t row = 0;
-    for (; row + 4 <= rows; row += 4)
-        sum_across(sums, x + row * pitch, y + row * pitch, 4, pitch, count, x_origins, y_origins);
-    for (; row < rows; row++) sum_across(sums, x + row * pitch, y + row * pitch, 1, pitch, count, x_origins, y_origins);
+    if (x == y) sum_across(sums, x, x, rows, pitch, count, x_origins, x_origins, true);
+    else sum_across(sums, x, y, rows, pitch, count, x_origins, y_origins, false);
 }
 
 /* A value is raised to this, and a NaN stays. */

@@ -5,14 +5,16 @@
 /* Inlined into one function for each size, where the size is a constant and each memcpy of it one move. */
 #define SIZED SPECIALIZED
 
-enum { SHORT_ROW = 8, LONG_ROW = 4096, MOST_INLINE_BYTES = 1024 };
+enum { SHORT_ROW = 8, LONG_ROW = 4096, MOST_INLINE_BYTES = 256 };
 
 /* For at least a vector. The last one overlaps the one before. */
 SPECIALIZED void copy_vectors(char *to, const char *from, int64_t bytes) {
-    for (int64_t at = 0; at < bytes; at += VECTOR_BYTES) {
-        int64_t start = smaller(at, bytes - VECTOR_BYTES);
-        vector_store(to + start, vector_load(from + start));
+    const int64_t last = bytes - VECTOR_BYTES;
+    for (int64_t at = 0; at < last; at += VECTOR_BYTES) {
+        vector_store(to + at, vector_load(from + at));
+        __asm__ volatile(""); /* or the compiler would call memcpy */
     }
+    vector_store(to + last, vector_load(from + last));
 }
 
 SIZED void copy_row(char *restrict to, int64_t to_stride, const char *restrict from, int64_t from_stride, int64_t count,
