@@ -98,10 +98,10 @@ def growth_of_time() -> dict[str, Measure]:
 
 
 def growth_of_decoding() -> dict[str, Measure]:
-    """The same for a token, which reads the weights and the cache."""
+    """The same for a token, which reads the weights and the cache. Each round has a run of its own."""
     wick, growth = programs()[WICK], LONG_TRAFFIC / WEIGHT_BYTES
     return {
-        WICK: lambda: 1 / float(long_run(wick).answer["decode_tokens_per_second"]),
+        WICK: lambda: 1 / float(long_run.__wrapped__(wick).answer["decode_tokens_per_second"]),
         "wick's pace at first": lambda: growth * wick.decode_seconds(LONG_DECODE) / LONG_DECODE,
     }
 
@@ -168,7 +168,7 @@ CASES = [
         LONG_DECODE,
         traffic=LONG_DECODE * LONG_TRAFFIC,
     ),
-    Case("Decode after 4,096 tokens, as the traffic grows", growth_of_decoding, {BEST_PEER: 0.85}, most_rounds=1),
+    Case("Decode after 4,096 tokens, as the traffic grows", growth_of_decoding, {BEST_PEER: 0.85}, most_rounds=5),
     Case("Prefill 4,096 tokens, as the work grows", growth_of_time, {BEST_PEER: 0.85}, most_rounds=1),
     Case("Peak memory at 4,096 tokens", long_memory, {LLAMA_CPP: None, LONG_ALLOWANCE: 1}, memory=True, most_rounds=1),
     Case("Decode beside one busy process", beside_a_busy_process, {BEST_PEER: 0.4}, tokens=64, most_rounds=3),

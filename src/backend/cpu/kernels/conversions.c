@@ -85,7 +85,7 @@ static void F16_to_F32(void *to, const void *from, int64_t count) {
     const uint16_t *in = from;
     float *out = to;
     int64_t i = 0;
-    for (; i + LANES <= count; i += LANES) vector_store(out + i, vector_load_f16(in + i));
+    _Pragma("GCC unroll 4") for (; i + LANES <= count; i += LANES) vector_store(out + i, vector_load_f16(in + i));
     for (; i < count; i++) out[i] = _cvtsh_ss(in[i]);
 }
 
