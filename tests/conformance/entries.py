@@ -83,6 +83,8 @@ class Entry:
     def samples(self, dtype: str, requires_grad: bool = False, thorough: bool = False) -> list[Sample]:
         """The same on every run."""
         self._seed(dtype)
+        if requires_grad and self.operation == "clamp":
+            thorough = False  # PyTorch fails to make those: it asks for the gradient of an integer bound
         make = self.info.reference_inputs if thorough else self.info.sample_inputs
         if self.lists(dtype):
             return [_sample(given) for given in make("cpu", DTYPES[dtype], requires_grad=requires_grad)]
