@@ -49,7 +49,7 @@ wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout) {
     if (!op_ok(call, of)) return call->failure;
     if (dtype_is_block(layout->dtype) && !view_has_whole_blocks(layout)) return op_decoded(call, layout);
     wk_tensor *out = op_alias(call, layout);
-    if (call->failure) return out;
+    if (!op_ok(call, out)) return out;
     tensor *source = tensor_of(of), *made = tensor_of(out);
     made->base = object_retain(source->base ? source->base : source);
     bool cut = source->revision == CUT_FROM_BASE || (requires_grad(made->base) && !wk_is_grad_enabled());
@@ -104,7 +104,7 @@ wk_tensor *op_map(op_call *call, const mapping *what, wk_dtype result) {
     for (int i = 1; i < MAP_INPUTS; i++)
         if (what->inputs[i] && (!model || rank_of(model) < rank_of(what->inputs[i]))) model = what->inputs[i];
     wk_tensor *out = op_empty_like(call, result, &shape, model);
-    return !call->failure && op_map_into(call, view_of(out), what) ? out : call->failure;
+    return op_ok(call, out) && op_map_into(call, view_of(out), what) ? out : call->failure;
 }
 
 bool op_copy_into(op_call *call, const view *out, const wk_tensor *from) {

@@ -177,12 +177,13 @@ static int64_t checked_weight_bytes(outcome ran) {
 
 TEST(check_counts_quantized_weights_and_adapters) {
     const char *llama3 = FIXTURES "/decoders/llama3", *llama = tiny_folder("llama");
+    const char *adapter = FIXTURES "/adapters/llama", *unfit = FIXTURES "/adapters/gpt2";
     const int64_t embedding = 40 * 32, layers = 2 * (5 * 32 * 32 + 2 * 16 * 32), norm_bytes = 2 * 5 * 32;
     assert_int_equal(checked_weight_bytes(WICK("check", llama3, "--quantize", "q4_0", "--json")),
                      embedding / 32 * 34 + layers / 32 * 18 + norm_bytes);
-    assert_true(checked_weight_bytes(WICK("check", llama, "--adapter", FIXTURES "/adapters/llama", "--json")) >
+    assert_true(checked_weight_bytes(WICK("check", llama, "--adapter", adapter, "--json")) >
                 checked_weight_bytes(WICK("check", llama, "--json")));
-    assert_complaint(WICK("check", llama, "--adapter", FIXTURES "/adapters/gpt2"), 1, "c_attn");
+    assert_complaint(WICK("check", llama, "--adapter", unfit), 1, "c_attn");
 }
 
 TEST(check_passes_over_a_buffer_that_follows_from_the_settings) {
