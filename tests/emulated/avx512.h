@@ -41,6 +41,11 @@ SUPPLIED __m512 supplied_cvtph_ps(__m256i from) {
     return simde_mm512_loadu_ps(halves);
 }
 
+SUPPLIED __m256i to_nearest_halves(__m512 from) {
+    return _mm256_set_m128i(_mm256_cvtps_ph(half_of(from, 1), _MM_FROUND_TO_NEAREST_INT),
+                            _mm256_cvtps_ph(half_of(from, 0), _MM_FROUND_TO_NEAREST_INT));
+}
+
 /* Both fold the upper half onto the lower, again and again, as the compilers' own do. */
 SUPPLIED float supplied_reduce_add_ps(__m512 v) {
     for (int width = 8; width; width /= 2)
@@ -72,6 +77,7 @@ SUPPLIED __m512i load_masked(const void *from, uint64_t mask, int size) {
 #undef _mm512_cvtepi8_epi32
 #undef _mm512_cvtepi32_ps
 #undef _mm512_cvtph_ps
+#undef _mm512_cvtps_ph
 #undef _mm512_extractf32x8_ps
 #undef _mm512_reduce_add_ps
 #undef _mm512_reduce_max_ps
@@ -86,6 +92,7 @@ SUPPLIED __m512i load_masked(const void *from, uint64_t mask, int size) {
 #define _mm512_cvtepi8_epi32 supplied_cvtepi8_epi32
 #define _mm512_cvtepi32_ps supplied_cvtepi32_ps
 #define _mm512_cvtph_ps supplied_cvtph_ps
+#define _mm512_cvtps_ph(v, rounding) to_nearest_halves(v)
 #define _mm512_extractf32x8_ps half_of
 #define _mm512_reduce_add_ps supplied_reduce_add_ps
 #define _mm512_reduce_max_ps supplied_reduce_max_ps

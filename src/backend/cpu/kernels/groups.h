@@ -34,7 +34,8 @@ static inline vector largest_magnitudes(const float *from, int64_t count) {
 static inline void store_low_bytes(void *to, vector_bits lanes) {
 #if defined(__AVX512F__)
     __m512i fours = _mm512_shuffle_epi8((__m512i)lanes, _mm512_set1_epi32(0x0c080400));
-    __m128i bytes = _mm512_castsi512_si128(_mm512_permutexvar_epi32((__m512i)(vector_mask){0, 4, 8, 12}, fours));
+    const vector_mask firsts = {0, 4, 8, 12};
+    __m128i bytes = _mm512_castsi512_si128(_mm512_permutexvar_epi32((__m512i)firsts, fours));
 #elif defined(__AVX2__)
     __m256i fours = _mm256_shuffle_epi8((__m256i)lanes, _mm256_set1_epi32(0x0c080400));
     __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1));
