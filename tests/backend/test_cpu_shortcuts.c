@@ -1,16 +1,5 @@
 /* The CPU's shorter ways for dense operands, on each instruction set, against plain loops. */
-#include "backend/cpu/isa.h"
 #include "support/support.h"
-
-static void on_each_isa(void (*check)(void)) {
-    cpu_isa before = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
-        check();
-    }
-    cpu_isa_use(before);
-}
 
 /* Valid as long as the scope. */
 static const double *values_of(const wk_tensor *t) {
@@ -36,7 +25,7 @@ static void check_rows_with_one_value(void) {
     }
 }
 
-TEST(long_rows_take_one_value_each) { on_each_isa(check_rows_with_one_value); }
+TEST(long_rows_take_one_value_each) { for_each_isa(check_rows_with_one_value); }
 
 static void check_byte_products(void) {
     wk_tensor *all = wk_arange(NULL, wk_int(256 * 256 + 7), NULL, WK_I64, NULL);
@@ -48,7 +37,7 @@ static void check_byte_products(void) {
     }
 }
 
-TEST(every_product_of_bytes_wraps) { on_each_isa(check_byte_products); }
+TEST(every_product_of_bytes_wraps) { for_each_isa(check_byte_products); }
 
 static void check_casts_to_i32(void) {
     const double odd[][2] = {{-7.9, -7}, {NAN, 0}, {0x1p31, INT32_MAX}, {-0x1p31, INT32_MIN}, {-INFINITY, INT32_MIN}};
@@ -62,7 +51,7 @@ static void check_casts_to_i32(void) {
     }
 }
 
-TEST(one_float_among_many_saturates) { on_each_isa(check_casts_to_i32); }
+TEST(one_float_among_many_saturates) { for_each_isa(check_casts_to_i32); }
 
 TEST(rows_are_picked_from_either_end_of_a_table_with_gaps) {
     enum { ROWS = 50, WIDTH = 70, PICKS = 999 };
@@ -92,7 +81,7 @@ static void check_row_ends(void) {
     }
 }
 
-TEST(a_reduction_counts_the_end_of_a_row_once) { on_each_isa(check_row_ends); }
+TEST(a_reduction_counts_the_end_of_a_row_once) { for_each_isa(check_row_ends); }
 
 int main(void) {
     const struct CMUnitTest tests[] = {

@@ -140,16 +140,6 @@ TEST(panels_lose_no_bit) {
     }
 }
 
-static void for_each_isa(void (*check)(void)) {
-    cpu_isa usual = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
-        check();
-    }
-    cpu_isa_use(usual);
-}
-
 static void check_rows_alone(void) {
     wk_tensor *x = sample(WK_DIMS(11, 1024), WK_F32, -2, 2, 3), *bias = sample(WK_DIMS(40), WK_F32, -2, 2, 4);
     for (size_t format = 0; format < COUNT_OF(formats); format++) {

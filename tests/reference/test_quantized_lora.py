@@ -1,21 +1,18 @@
 """LoRA adapters learn as much over quantized weights as over BF16. It takes SmolLM2, and WICK_SLOW_TESTS=1."""
 
-import json
 import os
-import subprocess
-from pathlib import Path
 from pydoc_data.topics import topics
 
 import pytest
 
-WICK = Path(os.environ.get("WICK_BUILD", Path(__file__).parents[2] / "build/release")) / "wick"
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from tests.reference.gguf_files import wick_json
+from tests.reference.test_models import SMOLLM2
+
 TRAINING = ("--lora-rank", 8, "--lr", 1e-3, "--steps", 66, "--batch-size", 2)
 
 
 def wick(verb, *arguments):
-    command = [WICK, verb, SMOLLM2, *map(str, arguments), "--max-length", "128", "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return wick_json(verb, SMOLLM2, *arguments, "--max-length", 128)
 
 
 @pytest.mark.skipif(not os.environ.get("WICK_SLOW_TESTS"), reason="set WICK_SLOW_TESTS=1")

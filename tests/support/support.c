@@ -1,6 +1,7 @@
 /* What the C tests share. */
 #define _XOPEN_SOURCE 700
 #include "support/support.h"
+#include "backend/cpu/isa.h"
 #include "tensor/tensor.h"
 #include <ftw.h>
 #include <stdio.h>
@@ -155,4 +156,14 @@ int64_t sweep_faults(fault_kind kind, const void *(*work)(void *context), void *
         if (wk_live_handles() != handles) fail_msg("fault %lld leaked a handle", (long long)nth);
         if (!reached) return nth - 1;
     }
+}
+
+void for_each_isa(void (*check)(void)) {
+    cpu_isa usual = cpu_isa_in_use();
+    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
+        if (!cpu_isa_supported(isa)) continue;
+        cpu_isa_use(isa);
+        check();
+    }
+    cpu_isa_use(usual);
 }

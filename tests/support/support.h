@@ -68,3 +68,6 @@ const char *scratch_path(const char *name);
  * a handle or NULL; if that failed, it must be for memory or IO. No run may leak a handle, and the last, in which
  * nothing fails, must succeed. Returns how many faults were injected. */
 int64_t sweep_faults(fault_kind kind, const void *(*work)(void *context), void *context);
+
+/* Runs `check` on each instruction set that this machine has. */
+void for_each_isa(void (*check)(void));

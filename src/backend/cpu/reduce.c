@@ -22,9 +22,9 @@ enum {
     MOST_ROWS = 1024,                               /* likewise, so that rounding errors stay small */
     NARROWEST_TILE = 8,                             /* that is worth combining by columns */
     SHORTEST_ROW = 8,                               /* that is worth combining by rows */
+    SHORTEST_SEARCH = 64,                           /* the same, where indices are wanted */
     FOLD_WIDTH = 256,
     WIDEST_FOLDED = 16,
-    SHORTEST_SEARCH = 64, /* the same, where indices are wanted */
 };
 
 /* BY_RUNS is by rows, for rows that are made of short dense runs, which a kernel takes many at a time. BY_FOLDS
