@@ -30,7 +30,7 @@ static double decode(wk_generation **generations, int first, int count, int step
 
 static int measure(const char *name, bool together, int steps, char **prompts, int count) {
     wk_model *model = wk_model_load(name, WK_AUTO, NULL);
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
     wk_generation_options options = WK_GENERATION_DEFAULTS;
     options.temperature = 0;
     options.ignore_eos = 1;

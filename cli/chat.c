@@ -77,8 +77,8 @@ static int converse(session *self, message_reader *input) {
 
 static int run_session(session *self) {
     if (wk_failed(self->model = load_model(self->name, self->where))) return report_failure(self->model);
-    self->tokenizer = wk_tokenizer_open(wk_model_folder(self->model));
-    if (!(self->chat_template = wk_chat_template_open(wk_model_folder(self->model), NULL))) {
+    self->tokenizer = wk_tokenizer_open(wk_model_path(self->model));
+    if (!(self->chat_template = wk_chat_template_open(wk_model_path(self->model), NULL))) {
         complain("%s has no chat template; `wick run` continues a text with it", self->name);
         return STATUS_FAILED;
     }

@@ -81,7 +81,7 @@ static int classify_texts(const request *self, const wk_model *model) {
     if (!rows) return report_failure(wk_fail(WK_ERROR_MEMORY, "classify", "out of memory"));
     for (size_t i = 0; i < texts->count; i++) rows[i] = (wk_text_pair){texts->items[i], self->pair};
     wk_tensor *logits =
-        wk_classify(model, wk_tokenizer_open(wk_model_folder(model)), rows, texts->count, &texts->options);
+        wk_classify(model, wk_tokenizer_open(wk_model_path(model)), rows, texts->count, &texts->options);
     free(rows);
     float *sound = read_result(logits);
     if (!sound) return STATUS_FAILED;
@@ -123,7 +123,7 @@ static bool classify_batch(const request *self, const wk_model *model, const wk_
 
 static int classify_images(const request *self, const wk_model *model) {
     wk_image_options steps = WK_IMAGE_DEFAULTS;
-    wk_error *error = wk_image_options_load(&steps, wk_model_folder(model));
+    wk_error *error = wk_image_options_load(&steps, wk_model_path(model));
     if (error) return report_failure(error);
     int status = STATUS_OK;
     begin_results(self);

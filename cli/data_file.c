@@ -20,7 +20,7 @@ bool check_data_request(data_request *self) {
 static const char *plural(int64_t count) { return count == 1 ? "" : "s"; }
 
 wk_dataset *read_data(const data_request *self, const char *path, const wk_model *model, bool quiet) {
-    const char *folder = wk_model_folder(model);
+    const char *folder = wk_model_path(model);
     wk_dataset *data =
         wk_corpus_open(path, model, wk_tokenizer_open(folder), wk_chat_template_open(folder, NULL), &self->options);
     wk_config *found = wk_corpus_summary(data);

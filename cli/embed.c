@@ -57,7 +57,7 @@ static int embed(const request *self) {
     wk_model *model = load_any_model(self->model, self->where);
     if (wk_failed(model)) return report_failure(model);
     if (wk_model_kind_of(model) != WK_MODEL_TEXT_ENCODER) return report_wrong_verb(model, "embed a text");
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
     wk_tensor *embeddings = wk_embed(model, tokenizer, self->texts.items, self->texts.count, &self->texts.options);
     if (wk_failed(embeddings)) return report_failure(embeddings);
     float *values = read_result(embeddings);

@@ -29,8 +29,8 @@ static wk_tensor *encode_prompt(const request *self, const char *folder, const w
 static int generate(const request *self) {
     wk_model *model = load_model(self->model, self->where);
     if (wk_failed(model)) return report_failure(model);
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
-    wk_tensor *prompt_ids = encode_prompt(self, wk_model_folder(model), tokenizer);
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
+    wk_tensor *prompt_ids = encode_prompt(self, wk_model_path(model), tokenizer);
     wk_generation *generation = wk_generate(model, tokenizer, prompt_ids, &self->options);
     if (wk_failed(generation)) return report_failure(generation);
     catch_interrupt(generation);

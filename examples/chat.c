@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     }
     wk_scope scope = wk_scope_begin();
     wk_model *model = wk_model_load(argv[1], WK_AUTO, NULL);
-    const char *folder = wk_model_folder(model);
+    const char *folder = wk_model_path(model);
     wk_conversation *conversation =
         wk_conversation_new(model, wk_tokenizer_open(folder), wk_chat_template_open(folder, NULL), NULL);
 

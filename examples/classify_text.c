@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     }
     wk_scope scope = wk_scope_begin();
     wk_model *model = wk_model_load(argv[1], WK_AUTO, NULL);
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
     wk_tensor *logits = wk_classify(model, tokenizer, &(wk_text_pair){argv[2], NULL}, 1, NULL);
     wk_ranked best = wk_topk(wk_model_scores(model, logits), 1, -1, true);
 

@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
     }
     wk_scope scope = wk_scope_begin();
     wk_model *model = wk_model_load(argv[1], WK_AUTO, NULL);
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
     wk_tensor *vectors = wk_embed(model, tokenizer, (const char *const *)argv + 2, (size_t)argc - 2, NULL);
     vectors = wk_normalize(vectors, 2, WK_DIMS(1), 1e-12);
     wk_tensor *cosines = wk_matmul(vectors, wk_select(vectors, 0, 0));

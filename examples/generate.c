@@ -11,8 +11,8 @@ int main(int argc, char **argv) {
     }
     wk_scope scope = wk_scope_begin();
     wk_model *model = wk_model_load(argv[1], WK_AUTO, NULL);
-    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_folder(model));
-    wk_chat_template *chat = wk_chat_template_open(wk_model_folder(model), NULL);
+    wk_tokenizer *tokenizer = wk_tokenizer_open(wk_model_path(model));
+    wk_chat_template *chat = wk_chat_template_open(wk_model_path(model), NULL);
 
     wk_chat_message question = {"user", argv[2]};
     wk_generation *answer = wk_generate(model, tokenizer, wk_chat_prompt_ids(chat, tokenizer, &question, 1), NULL);

@@ -62,7 +62,7 @@ def embeddings(count: int, least_words: int, most_words: int) -> dict[str, Measu
     draw = random.Random(0)
     texts = [" ".join(draw.choices(SENTENCE.split(), k=draw.randint(least_words, most_words))) for _ in range(count)]
     model = adopt(Handle, c.wk_model_load(MINILM.encode(), c.WK_F32, None))
-    own_tokenizer = adopt(Handle, c.wk_tokenizer_open(c.wk_model_folder(model)))
+    own_tokenizer = adopt(Handle, c.wk_tokenizer_open(c.wk_model_path(model)))
     strings = (ctypes.c_char_p * count)(*(text.encode() for text in texts))
     works: Works = {WICK: lambda: adopt(wick.Tensor, c.wk_embed(model, own_tokenizer, strings, count, None))}
 

@@ -107,8 +107,4 @@ WK_API void wk_gradcheck_options_init(wk_gradcheck_options *options, size_t size
 WK_API WK_MUST_USE wk_error *wk_gradcheck(wk_function function, const wk_list *inputs, void *user,
                                           const wk_gradcheck_options *options);
 
-/** A mode of this thread (see modes.h), off at first. While it is on, an operation or a gradient that makes a NaN out
- * of operands with none fails, and so names itself. It reads every result, which is slow. */
-WK_API bool wk_set_nan_check(bool enabled);
-
 WK_END_DECLARATIONS

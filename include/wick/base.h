@@ -1,10 +1,17 @@
-/* What every other header needs: linkage macros, the handle types, and the version. */
+/* What every other header needs: linkage macros, the handle types, and the version.
+ *
+ * A struct of options starts with its own size, so that later releases can add fields at its end. Start one from its
+ * WK_..._DEFAULTS macro, or without macros from its _init function, and set fields by name. An integer flag in it is on
+ * if it is not 0. A NULL pointer to options stands for the defaults. */
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define WK_VERSION "0.1.0"
+#define WK_VERSION_MAJOR 0
+#define WK_VERSION_MINOR 1
+#define WK_VERSION_PATCH 0
 
 #if defined(__GNUC__)
 #define WK_API __attribute__((visibility("default")))
@@ -38,7 +45,7 @@
     X(wk_loader)                                                                                                       \
     X(wk_cluster)                                                                                                      \
     X(wk_tokenizer)                                                                                                    \
-    X(wk_decoder)                                                                                                      \
+    X(wk_decode_stream)                                                                                                \
     X(wk_chat_template)                                                                                                \
     X(wk_model)                                                                                                        \
     X(wk_cache)                                                                                                        \

@@ -12,8 +12,8 @@ WK_BEGIN_DECLARATIONS
  * lacks, with the line. */
 WK_API wk_chat_template *wk_chat_template_open(const char *folder, const char *name);
 
-/** A chat template from its source, with no special tokens. Refuses what wk_chat_template_open does. */
-WK_API wk_chat_template *wk_chat_template_parse(const char *source);
+/** A chat template from `length` bytes of source, with no special tokens. Refuses what wk_chat_template_open does. */
+WK_API wk_chat_template *wk_chat_template_parse(const char *source, size_t length);
 
 /** One turn of a conversation. Both strings are UTF-8. */
 typedef struct {

@@ -1,5 +1,4 @@
-/* Reading text as people save it, and a file of texts or conversations as a language model's examples.
- * docs/finetuning.md describes the formats. */
+/* A file of texts or conversations as a language model's examples. docs/finetuning.md describes the formats. */
 #pragma once
 #include <wick/chat.h>
 #include <wick/data.h>
@@ -7,14 +6,6 @@
 #include <wick/tokenizer.h>
 
 WK_BEGIN_DECLARATIONS
-
-/** `length` bytes of a text file as UTF-8 with "\n" line ends. A byte-order mark is dropped, and UTF-16 and UTF-32 that
- * start with one are converted. Refuses any other encoding, and a NUL, with the line; `name` is what the message calls
- * the bytes. */
-WK_API wk_text *wk_text_decode(const void *bytes, size_t length, const char *name);
-
-/** wk_text_decode of a whole file or pipe, which may be gzipped. */
-WK_API wk_text *wk_text_read(const char *path);
 
 /** How a file holds its examples. */
 typedef enum {
@@ -26,11 +17,11 @@ typedef enum {
 /** The options of wk_corpus_open. */
 typedef struct {
     size_t size;
-    int64_t max_length; /* the most tokens in an example; the model's context, if that is less */
     wk_corpus_format format;
+    int64_t max_length; /* the most tokens in an example; the model's context, if that is less */
 } wk_corpus_options;
 /* clang-format off */
-#define WK_CORPUS_DEFAULTS {sizeof(wk_corpus_options), 512, WK_CORPUS_AUTO}
+#define WK_CORPUS_DEFAULTS {sizeof(wk_corpus_options), WK_CORPUS_AUTO, 512}
 /* clang-format on */
 
 /** Sets `options`, of `size` bytes, to WK_CORPUS_DEFAULTS. */

@@ -1,21 +1,10 @@
 /* Models that read a whole text or image, and give embeddings or labels for it. docs/encoders.md lists them.
- * They are loaded, saved and trained as any other model (model.h). */
+ * They are loaded, saved and trained as any other model (model.h). These functions refuse a language model. */
 #pragma once
 #include <wick/model.h>
 #include <wick/tokenizer.h>
 
 WK_BEGIN_DECLARATIONS
-
-/** What a model takes and gives. */
-typedef enum {
-    WK_MODEL_NONE = 0,          /* a failed or NULL handle */
-    WK_MODEL_LANGUAGE = 1,      /* continues text: wk_model_forward, wk_generate */
-    WK_MODEL_TEXT_ENCODER = 2,  /* BERT, RoBERTa, XLM-RoBERTa, DistilBERT */
-    WK_MODEL_IMAGE_ENCODER = 3, /* ResNet, ViT */
-} wk_model_kind;
-
-/** The model's kind. The functions below refuse a language model. */
-WK_API wk_model_kind wk_model_kind_of(const wk_model *model);
 
 /** The (channels, height, width) of an image encoder's input, with -1 for a size that may be any. Any other model gives
  * no sizes. */

@@ -8,6 +8,7 @@
  * it. Elsewhere NULL never means failure: it means "absent" where that is documented, and is refused otherwise. */
 #pragma once
 #include <wick/handle.h>
+#include <wick/text.h>
 #include <wick/types.h>
 
 WK_BEGIN_DECLARATIONS

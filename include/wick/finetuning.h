@@ -10,7 +10,7 @@ WK_BEGIN_DECLARATIONS
  * labels, weighted by the number of tokens that it predicts. */
 WK_API wk_tensor *wk_model_batch_loss(const wk_list *batch, wk_metrics *metrics, void *model);
 
-/** The options of wk_finetune. An int64_t flag is on if it is not 0. */
+/** The options of wk_finetune. */
 typedef struct {
     size_t size;
     int64_t lora_rank; /* 0 trains every weight */

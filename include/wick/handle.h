@@ -40,12 +40,6 @@ WK_API void wk_replace(wk_tensor **slot, wk_tensor *next);
 /** How many handles exist, over all threads. A count that grows in a steady loop is a leak. */
 WK_API size_t wk_live_handles(void);
 
-/** The bytes of a text, followed by a NUL; valid as long as the handle. A failed or NULL text gives "". */
-WK_API const char *wk_text_data(const wk_text *text);
-
-/** The length of a text in bytes, which may include NULs. A failed or NULL text gives 0. */
-WK_API size_t wk_text_length(const wk_text *text);
-
 WK_END_DECLARATIONS
 
 /* The macros below give the void * functions their argument's type, and refuse a pointer that is not a handle.

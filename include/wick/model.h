@@ -1,7 +1,8 @@
-/* Pretrained language models, and the cache that lets one continue a sequence. docs/models.md lists the architectures
- * and their settings. A model never changes once it is made, so threads may share it; a cache serves one at a time.
- * Encoders of text and images are loaded and saved here too, but are called through encoders.h. */
+/* Pretrained models. docs/models.md lists the architectures and their settings. Only training changes a model, so
+ * threads may otherwise share it. Encoders of text and images are loaded and saved here too, but are called through
+ * encoders.h. */
 #pragma once
+#include <wick/cache.h>
 #include <wick/config.h>
 #include <wick/weights.h>
 
@@ -39,7 +40,18 @@ WK_API wk_model *wk_model_new(const wk_config *config, wk_weights *weights);
 
 /** The folder or GGUF file that wk_model_load read, where the tokenizer and the chat template lie too; valid as long as
  * the handle. Any other model, and a failed one, gives "". */
-WK_API const char *wk_model_folder(const wk_model *model);
+WK_API const char *wk_model_path(const wk_model *model);
+
+/** What a model takes and gives. */
+typedef enum {
+    WK_MODEL_NONE = 0,          /* a failed or NULL handle */
+    WK_MODEL_LANGUAGE = 1,      /* continues text: wk_model_forward, wk_generate */
+    WK_MODEL_TEXT_ENCODER = 2,  /* BERT, RoBERTa, XLM-RoBERTa, DistilBERT */
+    WK_MODEL_IMAGE_ENCODER = 3, /* ResNet, ViT */
+} wk_model_kind;
+
+/** The model's kind. */
+WK_API wk_model_kind wk_model_kind_of(const wk_model *model);
 
 /** The architecture, as model_type in config.json spells it: "llama". A failed model gives "". */
 WK_API const char *wk_model_type(const wk_model *model);
@@ -76,55 +88,11 @@ WK_API wk_tensor *wk_model_loss(const wk_model *model, const wk_tensor *input_id
  * - ".gguf": one file that llama.cpp loads too, with the settings, tokenizer and chat template. Llama and its kin fit.
  * - ".safetensors" or ".npz": the weights alone, with transformers' names.
  * - any other: a folder, made if need be, that wk_model_load and transformers load. It gets model.safetensors, the
- *   generation settings, tokenizer and chat template of wk_model_folder, and last of all config.json.
+ *   generation settings, tokenizer and chat template of wk_model_path, and last of all config.json.
  *
  * The weights are written as `dtype`, which in GGUF may be WK_Q8_0 or WK_Q4_0. WK_AUTO keeps each one's own in GGUF,
  * and is elsewhere the one that they all have, or else the model's. Refuses a value that the dtype cannot hold, and a
  * model that has adapters: use wk_lora_save or wk_lora_merge. */
 WK_API WK_MUST_USE wk_error *wk_model_save(const wk_model *model, const char *path, wk_dtype dtype);
-
-/** The options of wk_convert. */
-typedef struct {
-    size_t size;
-    const char *adapter; /* NULL, or a PEFT folder whose LoRA is merged first */
-    /* NULL, or called as the tensors' bytes are written. Returning false stops with WK_ERROR_CANCELLED. */
-    bool (*progress)(uint64_t done, uint64_t total, void *user);
-    void *user;
-    wk_dtype dtype;       /* for the floats: a float, WK_Q8_0 or WK_Q4_0; WK_AUTO keeps each tensor's own */
-    int32_t tensors_only; /* if not 0, even a model's tensors keep their names and layout */
-} wk_convert_options;
-/* clang-format off */
-#define WK_CONVERT_DEFAULTS {sizeof(wk_convert_options), NULL, NULL, NULL, WK_AUTO, 0}
-/* clang-format on */
-
-/** Sets `options`, of `size` bytes, to WK_CONVERT_DEFAULTS. */
-WK_API void wk_convert_options_init(wk_convert_options *options, size_t size);
-
-/** Writes `source`, a model as for wk_model_load, an adapter's folder that names its model, or any file of tensors, to
- * `out`, as for wk_model_save. Tensors keep their names, unless a model goes into or out of GGUF. Only a small piece of
- * one is in memory at a time, but for those that an adapter changes. A file is replaced whole or not at all, so `out`
- * may be the source. Refuses an ending of no known format, a dtype that the format lacks, and a value that the dtype
- * cannot hold. */
-WK_API WK_MUST_USE wk_error *wk_convert(const char *source, const char *out, const wk_convert_options *options);
-
-/** An empty cache of attention keys and values. It takes memory only as it grows. */
-WK_API wk_cache *wk_cache_new(void);
-
-/** The number of positions that the cache holds, which is that of its layer 0. A failed or NULL cache gives 0. */
-WK_API int64_t wk_cache_length(const wk_cache *cache);
-
-/** Forgets all but the first `length` positions, if there are more. It needs no memory, and keeps what it has for
- * reuse. Refuses a negative length. */
-WK_API WK_MUST_USE wk_error *wk_cache_truncate(wk_cache *cache, int64_t length);
-
-/** The two results of wk_cache_update. If the call fails, both are failed handles. */
-typedef struct {
-    wk_tensor *key, *value;
-} wk_key_value;
-
-/** For a model of your own: appends `key` and `value` (batch, heads, positions, width) to those of layer number
- * `layer`, and gives all that the layer then holds, as views with no gradient that a later truncation may overwrite.
- * Refuses another dtype, device or size (but for positions) than the layer holds; the layer is then unchanged. */
-WK_API wk_key_value wk_cache_update(wk_cache *cache, int64_t layer, const wk_tensor *key, const wk_tensor *value);
 
 WK_END_DECLARATIONS

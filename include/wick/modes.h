@@ -22,6 +22,10 @@ WK_API bool wk_set_grad_enabled(bool enabled);
 /** Whether operations are recorded for wk_backward. */
 WK_API bool wk_is_grad_enabled(void);
 
+/** Sets whether an operation or a gradient that makes a NaN out of operands with none fails, and so names itself. It
+ * starts false, since it reads every result, which is slow. */
+WK_API bool wk_set_nan_check(bool enabled);
+
 /** Names the part of a model that is running, for the errors made in it. The string is not copied and must last as
  * long as the setting; NULL names nothing. */
 WK_API const char *wk_set_error_path(const char *path);

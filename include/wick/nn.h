@@ -208,9 +208,6 @@ WK_API wk_layer *wk_nn_function(wk_layer_function function, void *user, void (*r
  *                                   wk_nn_activation(wk_relu),
  *                                   wk_nn_linear(wk_weights_at(weights, 2), 128, 10, true)); */
 
-/** wk_weights_sub with a number as the prefix, as PyTorch names the layers of a Sequential or a ModuleList. */
-WK_API wk_weights *wk_weights_at(wk_weights *weights, size_t index);
-
 /** Applies the layers in turn, and keeps them alive. If one of them failed, so does this. An error in a layer that has
  * no prefix of its own is placed at its number under the prefix of `weights`. */
 WK_API wk_layer *wk_nn_sequential(wk_weights *weights, const wk_layer *const *layers, size_t count);

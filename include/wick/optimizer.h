@@ -1,7 +1,7 @@
 /* Optimizers, learning-rate schedules and gradient clipping, with PyTorch's formulas and defaults.
  *
  * An optimizer takes a list of float leaves, of which one listed twice is stepped once. Its state is f32, or f64 for an
- * f64 parameter, and a narrow parameter is rounded once a step. In the options, an int64_t flag is on if it is not 0.
+ * f64 parameter, and a narrow parameter is rounded once a step.
  * Each constructor refuses an empty list and a setting out of range. An optimizer serves one thread at a time. */
 #pragma once
 #include <wick/weights.h>

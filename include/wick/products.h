@@ -45,8 +45,8 @@ WK_API wk_tensor *wk_einsum(const char *equation, const wk_list *operands);
 WK_API wk_tensor *wk_cross(const wk_tensor *input, const wk_tensor *other, int dim);
 
 /** sum(|x|^ord)^(1 / ord) over the axes `dim`. An `ord` of 0 counts what is not zero, and ±INFINITY give the largest
- * and smallest |x|. `dtype` is the result's: a float that holds the input's, or WK_AUTO. Defaults: ord=2, dim=None,
- * keepdim=False */
+ * and smallest |x|. `dtype` is the result's: a float that holds the input's, or WK_AUTO.
+ * Defaults: ord=2, dim=None, keepdim=False */
 WK_API wk_tensor *wk_vector_norm(const wk_tensor *x, double ord, wk_dims dim, bool keepdim, wk_dtype dtype);
 
 /** input / max(its `p`-norm over the axes `dim`, eps).

@@ -1,5 +1,5 @@
 /* Text to token ids and back, as a Hugging Face tokenizer.json describes it. docs/text.md lists the supported steps.
- * Text is UTF-8. A tokenizer never changes, so threads may share one; a decoder belongs to one thread at a time. */
+ * Text is UTF-8. A tokenizer never changes, so threads may share one; a stream belongs to one thread at a time. */
 #pragma once
 #include <wick/tensor.h>
 
@@ -46,13 +46,13 @@ WK_API wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char 
 
 /** Which text of a pair loses tokens when a row is too long. */
 typedef enum {
-    WK_TRUNCATION_LONGEST_FIRST,
-    WK_TRUNCATION_ONLY_FIRST,
-    WK_TRUNCATION_ONLY_SECOND,
+    WK_TRUNCATION_LONGEST_FIRST = 0,
+    WK_TRUNCATION_ONLY_FIRST = 1,
+    WK_TRUNCATION_ONLY_SECOND = 2,
 } wk_truncation;
 
 /** What a token's offsets in its text count. */
-typedef enum { WK_OFFSETS_NONE, WK_OFFSETS_BYTES, WK_OFFSETS_CHARACTERS } wk_offsets;
+typedef enum { WK_OFFSETS_NONE = 0, WK_OFFSETS_BYTES = 1, WK_OFFSETS_CHARACTERS = 2 } wk_offsets;
 
 /** The options of wk_tokenizer_encode_batch. As in transformers, they alone decide: the "truncation" and the length of
  * "padding" that a tokenizer.json was saved with do not count. */
@@ -92,15 +92,15 @@ WK_API wk_list *wk_tokenizer_encode_batch(const wk_tokenizer *tokenizer, const w
  * vocabulary gives no text, since many models have more outputs than tokens; a negative one is refused. */
 WK_API wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids, bool skip_special_tokens);
 
-/** A decoder for ids that arrive one at a time. The pieces that it gives, joined, equal wk_tokenizer_decode of all the
- * ids. It keeps the tokenizer alive. */
-WK_API wk_decoder *wk_decoder_new(const wk_tokenizer *tokenizer, bool skip_special_tokens);
+/** A stream that decodes ids that arrive one at a time. The pieces that it gives, joined, equal wk_tokenizer_decode of
+ * all the ids. It keeps the tokenizer alive. */
+WK_API wk_decode_stream *wk_decode_stream_new(const wk_tokenizer *tokenizer, bool skip_special_tokens);
 
 /** The text that one more id completes: whole characters, and empty while a character, or a run of byte tokens such as
- * <0xE2>, is still unfinished. If the call fails, the decoder is as it was. */
-WK_API wk_text *wk_decoder_push(wk_decoder *decoder, int64_t id);
+ * <0xE2>, is still unfinished. If the call fails, the stream is as it was. */
+WK_API wk_text *wk_decode_stream_push(wk_decode_stream *stream, int64_t id);
 
-/** The text still held back (U+FFFD for an unfinished character; usually nothing). The decoder then starts afresh. */
-WK_API wk_text *wk_decoder_finish(wk_decoder *decoder);
+/** The text still held back (U+FFFD for an unfinished character; usually nothing). The stream then starts afresh. */
+WK_API wk_text *wk_decode_stream_finish(wk_decode_stream *stream);
 
 WK_END_DECLARATIONS

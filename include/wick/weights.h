@@ -20,6 +20,9 @@ WK_API wk_weights *wk_weights_new(wk_dtype dtype, const wk_device *device);
 /** The same weights seen from inside `prefix`: a name there is "prefix.name" in the whole. "" adds nothing. */
 WK_API wk_weights *wk_weights_sub(wk_weights *weights, const char *prefix);
 
+/** wk_weights_sub with a number as the prefix, as PyTorch names the layers of a Sequential or a ModuleList. */
+WK_API wk_weights *wk_weights_at(wk_weights *weights, size_t index);
+
 /** The whole prefix of these weights, such as "model.layers.3", valid as long as the handle. */
 WK_API const char *wk_weights_prefix(const wk_weights *weights);
 

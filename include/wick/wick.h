@@ -3,11 +3,13 @@
 #include <wick/activation.h>
 #include <wick/autograd.h>
 #include <wick/base.h>
+#include <wick/cache.h>
 #include <wick/chat.h>
 #include <wick/cluster.h>
 #include <wick/comparison.h>
 #include <wick/config.h>
 #include <wick/conversation.h>
+#include <wick/convert.h>
 #include <wick/convolution.h>
 #include <wick/corpus.h>
 #include <wick/creation.h>
@@ -18,13 +20,13 @@
 #include <wick/encoders.h>
 #include <wick/error.h>
 #include <wick/finetuning.h>
+#include <wick/functional.h>
 #include <wick/generation.h>
 #include <wick/handle.h>
 #include <wick/hub.h>
 #include <wick/image.h>
 #include <wick/indexing.h>
 #include <wick/init.h>
-#include <wick/layers.h>
 #include <wick/lora.h>
 #include <wick/losses.h>
 #include <wick/model.h>
@@ -40,6 +42,7 @@
 #include <wick/reduction.h>
 #include <wick/shape.h>
 #include <wick/tensor.h>
+#include <wick/text.h>
 #include <wick/tokenizer.h>
 #include <wick/training.h>
 #include <wick/types.h>

@@ -11,7 +11,7 @@ from .headers import Function, Interface, Variable
 from .prototypes import INTEGERS
 
 # Their functions are not operations: the package calls them as they are.
-_PLUMBING = {"base", "device", "dlpack", "error", "handle", "modes", "tensor", "types"}
+_PLUMBING = {"base", "device", "dlpack", "error", "handle", "modes", "tensor", "text", "types"}
 # In these, even the first operand may be a number.
 _NUMBER_FIRST = {"elementwise", "comparison", "creation", "random"}
 # PyTorch takes a function's one list of sizes as separate arguments too, when it has one of these names.

@@ -12,11 +12,11 @@ from pathlib import Path
 from .functions import Operation
 
 _MODULES = {"wick": "top", "F": "functional", "linalg": "linalg", "init": "init"}
-_FUNCTIONAL_HEADERS = {"activation", "convolution", "layers", "losses", "normalization", "pooling"}
+_FUNCTIONAL_HEADERS = {"activation", "convolution", "functional", "losses"}
 # Python has its own forms of these, or none yet.
 _PRIVATE_HEADERS = {
     *("autograd", "chat", "cluster", "config", "data", "encoders", "generation", "hub", "image", "model", "nn"),
-    *("conversation", "optimizer", "tokenizer", "training", "weights"),
+    *("cache", "conversation", "convert", "optimizer", "tokenizer", "training", "weights"),
 }
 
 

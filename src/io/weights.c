@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "io/gguf_llama.h"
 #include "io/weight_store.h"
+#include <stdio.h>
 #include <string.h>
 #include <wick/modes.h>
 
@@ -201,6 +202,12 @@ wk_weights *wk_weights_sub(wk_weights *weights, const char *prefix) {
 }
 
 /* ---- Facts about the whole ---- */
+
+wk_weights *wk_weights_at(wk_weights *weights, size_t index) {
+    char number[24];
+    (void)snprintf(number, sizeof number, "%zu", index);
+    return wk_weights_sub(weights, number);
+}
 
 const char *wk_weights_prefix(const wk_weights *weights) {
     const weights_view *self = view_in(weights);

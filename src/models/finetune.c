@@ -133,7 +133,7 @@ static bool plan(tuning *self, const wk_dataset *data, const char *folder) {
     const wk_finetune_options *o = &self->options;
     if (!folder || !*folder) return op_fail(self->call, WK_ERROR_ARGUMENT, "the folder is NULL or empty");
     self->folder.path = folder;
-    self->folder.model_folder = wk_model_folder(self->model);
+    self->folder.model_folder = wk_model_path(self->model);
     self->folder.for_adapters = o->lora_rank != 0;
     self->folder.resume = o->resume != 0;
     self->folder.overwrite = o->overwrite != 0;
@@ -242,7 +242,7 @@ static wk_config *summarize(tuning *self, const wk_config *figures, int64_t resu
 static wk_error *save_result(const tuning *self) {
     const wk_finetune_options *o = &self->options;
     if (!o->lora_rank) return wk_model_save(self->model, self->folder.path, o->save_dtype);
-    const char *base = o->base_model ? o->base_model : wk_model_folder(self->model);
+    const char *base = o->base_model ? o->base_model : wk_model_path(self->model);
     return wk_lora_save(self->weights, self->folder.path, *base ? base : NULL);
 }
 

@@ -15,8 +15,8 @@ typedef struct {
     const model_object *model;
     parts held; /* owns the three handles below */
     wk_cache *cache;
-    wk_generator *generator; /* NULL for the default one */
-    wk_decoder *decoder;     /* NULL without a tokenizer */
+    wk_generator *generator;   /* NULL for the default one */
+    wk_decode_stream *decoder; /* NULL without a tokenizer */
     sampler sampler;
     bool *stops; /* for each id of the vocabulary */
     int64_t chunk, max_tokens, context;
@@ -137,7 +137,7 @@ static void *start(const wk_model *model, const wk_tokenizer *tokenizer, const w
     if (is_failure(generation)) return generation;
     generation_object *self = handle_object(generation);
     self->model = object_retain(handle_object(model));
-    if (tokenizer) self->decoder = parts_hold(&self->held, wk_decoder_new(tokenizer, true));
+    if (tokenizer) self->decoder = parts_hold(&self->held, wk_decode_stream_new(tokenizer, true));
     failure = self->held.failure;
     if (!failure) failure = take_prompt(self, prompt);
     if (!failure) failure = take_sampling(self, &options);
@@ -201,8 +201,10 @@ static void *append_text(buffer *piece, wk_text *text) {
 static void *decode_piece(generation_object *self, int64_t id, wk_finish_reason finish) {
     buffer_truncate(&self->piece, 0);
     if (!self->decoder) return NULL;
-    void *failure = finish == WK_FINISH_STOP ? NULL : append_text(&self->piece, wk_decoder_push(self->decoder, id));
-    return failure || finish == WK_FINISH_NONE ? failure : append_text(&self->piece, wk_decoder_finish(self->decoder));
+    void *failure =
+        finish == WK_FINISH_STOP ? NULL : append_text(&self->piece, wk_decode_stream_push(self->decoder, id));
+    return failure || finish == WK_FINISH_NONE ? failure
+                                               : append_text(&self->piece, wk_decode_stream_finish(self->decoder));
 }
 
 static void *add_token(generation_object *self) {

@@ -111,7 +111,7 @@ static const model_object *model_or_null(const wk_model *model) {
     return handle_is(model, &model_class) ? handle_object(model) : NULL;
 }
 
-const char *wk_model_folder(const wk_model *model) {
+const char *wk_model_path(const wk_model *model) {
     const model_object *self = model_or_null(model);
     return self ? wk_text_data(self->folder) : "";
 }

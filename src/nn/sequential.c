@@ -2,7 +2,6 @@
 #include "base/failure.h"
 #include "base/memory.h"
 #include "nn/layer.h"
-#include <stdio.h>
 
 typedef struct {
     size_t count;
@@ -22,12 +21,6 @@ static wk_tensor *apply_sequential(const void *state, const wk_tensor *input) {
         x = next;
     }
     return x;
-}
-
-wk_weights *wk_weights_at(wk_weights *weights, size_t index) {
-    char number[24];
-    (void)snprintf(number, sizeof number, "%zu", index);
-    return wk_weights_sub(weights, number);
 }
 
 wk_layer *wk_nn_sequential(wk_weights *weights, const wk_layer *const *layers, size_t count) {

@@ -7,7 +7,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "tensor/view.h"
-#include <wick/layers.h>
+#include <wick/functional.h>
 
 typedef enum {
     STATUS_OK,

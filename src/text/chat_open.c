@@ -25,12 +25,12 @@ static wk_chat_template *program_finish(chat_program *self) {
     return failure;
 }
 
-wk_chat_template *wk_chat_template_parse(const char *source) {
+wk_chat_template *wk_chat_template_parse(const char *source, size_t length) {
     const char *op = "chat_template_parse";
     if (!source) return fail(WK_ERROR_ARGUMENT, op, "source is NULL");
     chat_program *self = program_new(op);
     if (!self) return fail_out_of_memory();
-    self->statements = template_parse(&self->memory, span_of(source));
+    self->statements = template_parse(&self->memory, (span){source, length});
     return program_finish(self);
 }
 

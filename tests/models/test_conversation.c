@@ -130,7 +130,7 @@ TEST(what_could_never_work_is_refused_at_the_start) {
     assert_refused(start(formatted("%0100d", 0), 80), WK_ERROR_LIMIT, "no room");
     assert_refused(wk_conversation_new(model, tokenizer(), NULL, NULL), WK_ERROR_ARGUMENT, "chat_template is NULL");
     assert_refused(wk_conversation_new(model, NULL, chat_template(), NULL), WK_ERROR_ARGUMENT, "tokenizer is NULL");
-    assert_refused(wk_conversation_new(model, tokenizer(), wk_chat_template_parse("{{ raise_exception('no') }}"), NULL),
+    assert_refused(wk_conversation_new(model, tokenizer(), template_of("{{ raise_exception('no') }}"), NULL),
                    WK_ERROR_ARGUMENT, "no");
     wk_conversation *failed = wk_conversation_new(wk_fail(WK_ERROR_IO, "test", "first"), NULL, NULL, NULL);
     assert_refused(ask(failed, "a", 1), WK_ERROR_IO, "first");

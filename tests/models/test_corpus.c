@@ -127,24 +127,23 @@ TEST(only_the_assistants_turns_are_predicted) {
                         ASKED "[1<|stop|>\n]<|start|>user\n2<|stop|>\n<|start|>assistant\n[3<|stop|>\n]/");
 
     /* Templates that write the last turn differently, that open an answer with more than it has, and that move text. */
-    wk_chat_template *rewrites = wk_chat_template_parse(
+    wk_chat_template *rewrites = template_of(
         "{% for m in messages %}{{ m.role[0] }}:{{ '?' if loop.last and m.role == 'assistant' }}{{ m.content }};"
         "{% endfor %}{{ 'a:' if add_generation_prompt }}");
     assert_string_equal(shown(open_with(path, rewrites, 99)), "u:hi;a:1;u:2;a:[?3;]/u:hi;a:[?1;]/");
-    wk_chat_template *opens = wk_chat_template_parse(
+    wk_chat_template *opens = template_of(
         "{% for m in messages %}{{ m.role[0] }}:{{ m.content }};{% endfor %}{{ 'a:?' if add_generation_prompt }}");
     assert_string_equal(shown(open_with(path, opens, 99)), "u:hi;a:[1;]u:2;a:[3;]/");
-    wk_chat_template *moves =
-        wk_chat_template_parse("{{ messages | length }}{% for m in messages %}{{ m.content }}{% endfor %}");
+    wk_chat_template *moves = template_of("{{ messages | length }}{% for m in messages %}{{ m.content }}{% endfor %}");
     assert_refused(open_with(path, moves, 99), WK_ERROR_FORMAT, "line 1", "changes the earlier turns");
-    assert_refused(open_with(path, wk_chat_template_parse("{{ raise_exception('no users') }}"), 99), WK_ERROR_ARGUMENT,
-                   "line 1", "no users");
+    assert_refused(open_with(path, template_of("{{ raise_exception('no users') }}"), 99), WK_ERROR_ARGUMENT, "line 1",
+                   "no users");
     assert_refused(open_with(path, NULL, 99), WK_ERROR_ARGUMENT, "line 1", "chat template");
 
     corpus("d", CHAT(USER("hi") ", {\"role\": \"assistant\", \"content\": \"1\", \"weight\": 0}," ASSISTANT("2")));
     assert_string_equal(shown(open_with(path, opens, 99)), "u:hi;a:1;a:[2;]/");
     /* A template that wick cannot read is no reason to refuse plain texts. */
-    assert_ok(open_with(put("d", FIRST, strlen(FIRST)), wk_chat_template_parse("{% bad %}"), 99));
+    assert_ok(open_with(put("d", FIRST, strlen(FIRST)), template_of("{% bad %}"), 99));
 }
 
 /* Each digit is one token. */

@@ -96,7 +96,7 @@ static void check_long_logits(const char *name, size_t variant, const wk_model *
     assert_ok(logits);
     double error =
         wk_item(wk_amax(wk_abs(wk_sub(logits, expected(name, formatted("variant.%zu", variant)))), WK_ALL_DIMS, false));
-    if (!(error < 5e-4)) fail_msg("variant %zu of %s is off by %g in %s", variant, name, error, wk_model_folder(model));
+    if (!(error < 5e-4)) fail_msg("variant %zu of %s is off by %g in %s", variant, name, error, wk_model_path(model));
 }
 
 static void check_variant(const char *name, size_t index, const wk_config *variant) {

@@ -6,7 +6,7 @@
 
 static const char *const texts[TEXT_COUNT] = {TEXTS};
 
-static wk_tokenizer *tokenizer_of(const wk_model *model) { return wk_tokenizer_open(wk_model_folder(model)); }
+static wk_tokenizer *tokenizer_of(const wk_model *model) { return wk_tokenizer_open(wk_model_path(model)); }
 
 static wk_tensor *embed_all(const wk_model *model, const wk_encoder_options *options) {
     return wk_embed(model, tokenizer_of(model), texts, TEXT_COUNT, options);

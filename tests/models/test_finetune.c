@@ -7,7 +7,7 @@
 
 static wk_dataset *data_for(const wk_model *model, const char *texts) {
     write_whole(scratch_path("data.json"), texts, strlen(texts));
-    return wk_corpus_open(scratch_path("data.json"), model, wk_tokenizer_open(wk_model_folder(model)), NULL, NULL);
+    return wk_corpus_open(scratch_path("data.json"), model, wk_tokenizer_open(wk_model_path(model)), NULL, NULL);
 }
 
 static wk_finetune_options brief(int64_t lora_rank) {

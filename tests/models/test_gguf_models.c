@@ -36,7 +36,7 @@ TEST(the_model_its_tokenizer_and_its_template_survive_the_round_trip) {
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         wk_model *model = load(places[i]);
         check_logits(model);
-        assert_string_equal(wk_model_folder(model), places[i]);
+        assert_string_equal(wk_model_path(model), places[i]);
         assert_close(chat_prompt(places[i]), expected("llama", "chat_prompt_ids"), 0);
     }
     assert_string_equal(wk_config_string(wk_config_open(places[1]), "dtype"), "bfloat16");

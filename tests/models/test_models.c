@@ -28,13 +28,13 @@ TEST(logits_are_those_of_transformers) {
 TEST(a_model_tells_what_it_is) {
     wk_model *model = tiny_model("llama");
     assert_string_equal(wk_model_type(model), "llama");
-    assert_string_equal(wk_model_folder(model), tiny_folder("llama"));
+    assert_string_equal(wk_model_path(model), tiny_folder("llama"));
     assert_int_equal(wk_model_vocab_size(model), TINY_VOCABULARY);
     assert_int_equal(wk_model_context_length(model), 600);
     assert_int_equal(wk_weights_dtype(wk_model_weights(model)), WK_F32);
     wk_model *failed = wk_fail(WK_ERROR_IO, "mine", "the first cause");
     assert_string_equal(wk_model_type(failed), "");
-    assert_string_equal(wk_model_folder(failed), "");
+    assert_string_equal(wk_model_path(failed), "");
     assert_int_equal(wk_model_vocab_size(failed) + wk_model_context_length(failed), 0);
     assert_refused(wk_model_weights(failed), WK_ERROR_IO, "the first cause");
 }

@@ -37,7 +37,7 @@ class Encoder:
         return to_torch(self.call("logits", inputs))
 
     def classify(self, texts, pairs=None):
-        tokenizer = held(c.wk_tokenizer_open(c.wk_model_folder(self.model)))
+        tokenizer = held(c.wk_tokenizer_open(c.wk_model_path(self.model)))
         rows = (c.wk_text_pair * len(texts))()
         for index, text in enumerate(texts):
             rows[index] = c.wk_text_pair(text.encode(), pairs[index].encode() if pairs else None)

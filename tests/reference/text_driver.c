@@ -70,9 +70,9 @@ static void encode_batch(const wk_tokenizer *tokenizer, char *settings, field te
 }
 
 /* One reply for each id, and one for the end. */
-static void stream(wk_decoder *decoder, const int64_t *ids, size_t count) {
-    for (size_t i = 0; i < count; i++) reply_text(wk_decoder_push(decoder, ids[i]));
-    reply_text(wk_decoder_finish(decoder));
+static void stream(wk_decode_stream *decoder, const int64_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++) reply_text(wk_decode_stream_push(decoder, ids[i]));
+    reply_text(wk_decode_stream_finish(decoder));
 }
 
 /* Replies, and keeps `opened` in the place of `old`. */
@@ -97,8 +97,8 @@ int main(void) {
         else if (!strcmp(verb.data, "decode"))
             reply_text(
                 wk_tokenizer_decode(tokenizer, wk_from_data(ids, WK_DIMS((int64_t)count), WK_I64, NULL), flag.length));
-        else if (!strcmp(verb.data, "stream")) stream(wk_decoder_new(tokenizer, flag.length), ids, count);
-        else if (!strcmp(verb.data, "template")) chat = hold(chat, wk_chat_template_parse(data.data));
+        else if (!strcmp(verb.data, "stream")) stream(wk_decode_stream_new(tokenizer, flag.length), ids, count);
+        else if (!strcmp(verb.data, "template")) chat = hold(chat, wk_chat_template_parse(data.data, data.length));
         else if (!strcmp(verb.data, "folder"))
             chat = hold(chat, wk_chat_template_open(data.data, flag.length ? flag.data : NULL));
         else reply_text(wk_chat_template_render(chat, NULL, 0, flag.length, data.data));

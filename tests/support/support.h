@@ -61,6 +61,11 @@ wk_tensor *sample(wk_dims shape, wk_dtype dtype, double low, double high, uint64
 /* The next of a repeatable stream of 64 random bits. */
 uint64_t next_random(uint64_t *state);
 
+/* wk_chat_template_parse of a string. */
+static inline wk_chat_template *template_of(const char *source) {
+    return wk_chat_template_parse(source, source ? strlen(source) : 0);
+}
+
 /* A path in a folder that is removed when the test ends; valid until then. */
 const char *scratch_path(const char *name);
 

@@ -5,9 +5,9 @@
 
 #define ROOT FIXTURES "/../../"
 
-static const char *const headers[] = {"creation",    "random", "elementwise", "comparison", "activation",
-                                      "reduction",   "shape",  "rearrange",   "indexing",   "products",
-                                      "convolution", "layers", "losses"};
+static const char *const headers[] = {"creation",    "random",     "elementwise", "comparison", "activation",
+                                      "reduction",   "shape",      "rearrange",   "indexing",   "products",
+                                      "convolution", "functional", "losses"};
 
 /* Valid until the scope ends. A file that is not there is empty. */
 static const char *text_of(const char *path) {

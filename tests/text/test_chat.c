@@ -7,7 +7,7 @@
 static const wk_chat_message question[] = {{"system", "Be brief."}, {"user", "Why?"}};
 
 static wk_text *render(const char *source, const char *variables) {
-    return wk_chat_template_render(wk_chat_template_parse(source), question, 2, true, variables);
+    return wk_chat_template_render(template_of(source), question, 2, true, variables);
 }
 
 static void assert_prompt(const wk_text *text, const char *expected) {
@@ -33,20 +33,20 @@ static const char turns[] = "{% for m in messages %}\n"
                             "{{- '<assistant>' if add_generation_prompt }}\n";
 
 TEST(blocks_are_trimmed_and_stripped) {
-    wk_chat_template *chat = wk_chat_template_parse(turns);
+    wk_chat_template *chat = template_of(turns);
     assert_prompt(wk_chat_template_render(chat, question, 2, true, NULL), "<system>Be brief.\n<user>Why?\n<assistant>");
     assert_prompt(wk_chat_template_render(chat, question, 1, false, NULL), "<system>Be brief.\n");
 }
 
 TEST(messages_and_variables_are_only_data) {
     wk_chat_message message = {"user", "{{ raise_exception('x') }}{% for %}{# %s"};
-    assert_prompt(wk_chat_template_render(wk_chat_template_parse(turns), &message, 1, false, NULL),
+    assert_prompt(wk_chat_template_render(template_of(turns), &message, 1, false, NULL),
                   "<user>{{ raise_exception('x') }}{% for %}{# %s\n");
     assert_prompt(render("{{ a }} {{ a | tojson }}", "{\"a\": \"{{ 1 }}\\\"\"}"), "{{ 1 }}\" \"{{ 1 }}\\\"\"");
 }
 
 TEST(richer_messages_come_as_json) {
-    wk_chat_template *chat = wk_chat_template_parse("{{ messages }} {{ tools | tojson }} {{ documents }} {{ n }}");
+    wk_chat_template *chat = template_of("{{ messages }} {{ tools | tojson }} {{ documents }} {{ n }}");
     const char *variables = "{\"messages\": [{\"role\": \"a\", \"content\": null, \"calls\": [1e100, true]}], "
                             "\"tools\": [{\"f\": null}], \"n\": 7.120236347223045e-307}";
     assert_prompt(wk_chat_template_render(chat, NULL, 0, false, variables),
@@ -55,7 +55,7 @@ TEST(richer_messages_come_as_json) {
 }
 
 TEST(bad_arguments_are_refused) {
-    wk_chat_template *chat = wk_chat_template_parse(turns);
+    wk_chat_template *chat = template_of(turns);
     assert_refused(wk_chat_template_render(chat, NULL, 0, true, NULL), WK_ERROR_ARGUMENT, "no messages");
     assert_refused(wk_chat_template_render(chat, NULL, 1, true, NULL), WK_ERROR_ARGUMENT, "messages is NULL");
     assert_refused(wk_chat_template_render(chat, &(wk_chat_message){"user", NULL}, 1, true, NULL), WK_ERROR_ARGUMENT,
@@ -135,7 +135,7 @@ TEST(a_long_conversation_is_within_the_limits) {
     static wk_chat_message messages[COUNT];
     const char *content = repeated("", "x", LENGTH, "");
     for (size_t i = 0; i < COUNT; i++) messages[i] = (wk_chat_message){"user", content};
-    wk_text *prompt = wk_chat_template_render(wk_chat_template_parse(turns), messages, COUNT, false, NULL);
+    wk_text *prompt = wk_chat_template_render(template_of(turns), messages, COUNT, false, NULL);
     assert_ok(prompt);
     assert_int_equal(wk_text_length(prompt), COUNT * (strlen("<user>\n") + LENGTH));
 }
@@ -221,7 +221,7 @@ static void *render_repeatedly(void *chat) {
 }
 
 TEST(threads_share_a_template) {
-    wk_chat_template *chat = wk_chat_template_parse(busy);
+    wk_chat_template *chat = template_of(busy);
     pthread_t other;
     assert_int_equal(pthread_create(&other, NULL, render_repeatedly, chat), 0);
     void *mine = render_repeatedly(chat), *theirs;

@@ -90,22 +90,22 @@ TEST(a_stream_gives_whole_characters) {
     int64_t first = wk_tokenizer_token_to_id(tokenizer, "â"), second = wk_tokenizer_token_to_id(tokenizer, "Ĥ");
     int64_t third = wk_tokenizer_token_to_id(tokenizer, "¬"), letter = wk_tokenizer_token_to_id(tokenizer, "a");
     int64_t special = wk_tokenizer_token_to_id(tokenizer, "</s>");
-    wk_decoder *decoder = wk_decoder_new(tokenizer, true);
+    wk_decode_stream *decoder = wk_decode_stream_new(tokenizer, true);
     wk_release(tokenizer);
-    assert_says(wk_decoder_push(decoder, first), "");
-    assert_says(wk_decoder_push(decoder, second), "");
-    assert_says(wk_decoder_push(decoder, special), "");
-    assert_says(wk_decoder_push(decoder, 1000000), "");
-    assert_refused(wk_decoder_push(decoder, -1), WK_ERROR_INDEX, "-1");
-    assert_says(wk_decoder_push(decoder, third), "€");
+    assert_says(wk_decode_stream_push(decoder, first), "");
+    assert_says(wk_decode_stream_push(decoder, second), "");
+    assert_says(wk_decode_stream_push(decoder, special), "");
+    assert_says(wk_decode_stream_push(decoder, 1000000), "");
+    assert_refused(wk_decode_stream_push(decoder, -1), WK_ERROR_INDEX, "-1");
+    assert_says(wk_decode_stream_push(decoder, third), "€");
 
-    assert_says(wk_decoder_push(decoder, third), REPLACEMENT);
-    assert_says(wk_decoder_push(decoder, first), "");
-    assert_says(wk_decoder_push(decoder, second), "");
-    assert_says(wk_decoder_push(decoder, letter), REPLACEMENT "a");
-    assert_says(wk_decoder_push(decoder, first), "");
-    assert_says(wk_decoder_finish(decoder), REPLACEMENT);
-    assert_says(wk_decoder_finish(decoder), "");
+    assert_says(wk_decode_stream_push(decoder, third), REPLACEMENT);
+    assert_says(wk_decode_stream_push(decoder, first), "");
+    assert_says(wk_decode_stream_push(decoder, second), "");
+    assert_says(wk_decode_stream_push(decoder, letter), REPLACEMENT "a");
+    assert_says(wk_decode_stream_push(decoder, first), "");
+    assert_says(wk_decode_stream_finish(decoder), REPLACEMENT);
+    assert_says(wk_decode_stream_finish(decoder), "");
 }
 
 TEST(streamed_pieces_join_to_the_whole) {
@@ -114,13 +114,13 @@ TEST(streamed_pieces_join_to_the_whole) {
     for (int round = 0; round < 200; round++) {
         const wk_tokenizer *tokenizer = tokenizers[round % 2];
         bool skip = round % 3 == 0;
-        wk_decoder *decoder = wk_decoder_new(tokenizer, skip);
+        wk_decode_stream *decoder = wk_decode_stream_new(tokenizer, skip);
         int64_t ids[40];
         buffer joined = {0};
         for (size_t i = 0; i <= COUNT_OF(ids); i++) {
             bool more = i < COUNT_OF(ids);
             if (more) ids[i] = (int64_t)(next_random(&seed) % (uint64_t)(wk_tokenizer_vocab_size(tokenizer) + 1));
-            wk_text *piece = more ? wk_decoder_push(decoder, ids[i]) : wk_decoder_finish(decoder);
+            wk_text *piece = more ? wk_decode_stream_push(decoder, ids[i]) : wk_decode_stream_finish(decoder);
             buffer_append(&joined, wk_text_data(piece), wk_text_length(piece));
         }
         assert_text(wk_tokenizer_decode(tokenizer, wk_from_data(ids, WK_DIMS(40), WK_I64, NULL), skip),
@@ -145,7 +145,7 @@ TEST(bad_arguments_are_refused) {
     wk_tokenizer *missing = wk_tokenizer_open(FIXTURES);
     assert_refused(wk_tokenizer_decode(tokenizer, encode(missing, "a"), false), WK_ERROR_IO,
                    "fixtures has no tokenizer.json");
-    assert_refused(wk_decoder_push(wk_decoder_new(missing, false), 0), WK_ERROR_IO, "tokenizer.json");
+    assert_refused(wk_decode_stream_push(wk_decode_stream_new(missing, false), 0), WK_ERROR_IO, "tokenizer.json");
     assert_int_equal(wk_tokenizer_vocab_size(missing), 0);
     assert_int_equal(wk_tokenizer_token_to_id(missing, "a"), -1);
 }
@@ -240,7 +240,7 @@ static const void *open_and_use(void *expected) {
     wk_text *text = wk_tokenizer_decode(tokenizer, encode(tokenizer, mixed_text), false);
     if (wk_failed(text)) return text;
     assert_says(text, expected);
-    return wk_decoder_push(wk_decoder_new(tokenizer, false), 70);
+    return wk_decode_stream_push(wk_decode_stream_new(tokenizer, false), 70);
 }
 
 TEST(every_fault_is_an_error_or_harmless) {

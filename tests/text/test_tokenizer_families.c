@@ -121,14 +121,14 @@ TEST(offsets_pass_over_characters_that_are_dropped_at_the_start) {
 TEST(a_run_of_byte_tokens_is_held_until_it_ends) {
     enum { FIRST_BYTE = 3 };
     wk_tokenizer *llama = wk_tokenizer_open(FOLDER "llama.gguf");
-    wk_decoder *decoder = wk_decoder_new(llama, true);
+    wk_decode_stream *decoder = wk_decode_stream_new(llama, true);
     int64_t the = wk_tokenizer_token_to_id(llama, "▁the");
-    assert_string_equal(wk_text_data(wk_decoder_push(decoder, the)), "the");
-    assert_string_equal(wk_text_data(wk_decoder_push(decoder, FIRST_BYTE + 0xC3)), "");
-    assert_string_equal(wk_text_data(wk_decoder_push(decoder, FIRST_BYTE + 0xB1)), "");
-    assert_string_equal(wk_text_data(wk_decoder_push(decoder, the)), "ñ the");
-    assert_string_equal(wk_text_data(wk_decoder_push(decoder, FIRST_BYTE + 0xC3)), "");
-    assert_string_equal(wk_text_data(wk_decoder_finish(decoder)), "\xEF\xBF\xBD");
+    assert_string_equal(wk_text_data(wk_decode_stream_push(decoder, the)), "the");
+    assert_string_equal(wk_text_data(wk_decode_stream_push(decoder, FIRST_BYTE + 0xC3)), "");
+    assert_string_equal(wk_text_data(wk_decode_stream_push(decoder, FIRST_BYTE + 0xB1)), "");
+    assert_string_equal(wk_text_data(wk_decode_stream_push(decoder, the)), "ñ the");
+    assert_string_equal(wk_text_data(wk_decode_stream_push(decoder, FIRST_BYTE + 0xC3)), "");
+    assert_string_equal(wk_text_data(wk_decode_stream_finish(decoder)), "\xEF\xBF\xBD");
 }
 
 /* ---- Files ---- */

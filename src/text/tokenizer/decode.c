@@ -56,31 +56,35 @@ wk_text *wk_tokenizer_decode(const wk_tokenizer *tokenizer, const wk_tensor *ids
 typedef struct {
     object object;
     decoding state;
-} stream_decoder;
+} decode_stream;
 
-static void destroy_decoder(void *memory) {
-    stream_decoder *self = memory;
+static void destroy_stream(void *memory) {
+    decode_stream *self = memory;
     object_release(self->state.parts);
     buffer_free(&self->state.progress.bytes);
 }
 
-static const object_class decoder_class = {"decoder", sizeof(stream_decoder), destroy_decoder};
+static const object_class stream_class = {"decode_stream", sizeof(decode_stream), destroy_stream};
 
-wk_decoder *wk_decoder_new(const wk_tokenizer *tokenizer, bool skip_special_tokens) {
-    void *failure = handle_check(tokenizer, &tokenizer_class, "decoder_new", "tokenizer");
+wk_decode_stream *wk_decode_stream_new(const wk_tokenizer *tokenizer, bool skip_special_tokens) {
+    void *failure = handle_check(tokenizer, &tokenizer_class, "decode_stream_new", "tokenizer");
     if (failure) return failure;
-    stream_decoder *self = object_new(&decoder_class);
+    decode_stream *self = object_new(&stream_class);
     if (self) self->state = (decoding){object_retain(handle_object(tokenizer)), skip_special_tokens};
     return handle_new(self);
 }
 
-static wk_text *decode_streamed(wk_decoder *decoder, const int64_t *id, const char *op) {
-    void *failure = handle_check(decoder, &decoder_class, op, "decoder");
+static wk_text *decode_streamed(wk_decode_stream *stream, const int64_t *id, const char *op) {
+    void *failure = handle_check(stream, &stream_class, op, "stream");
     if (failure) return failure;
-    stream_decoder *self = handle_object(decoder);
+    decode_stream *self = handle_object(stream);
     return decode(&self->state, id, id ? 1 : 0, !id, op);
 }
 
-wk_text *wk_decoder_push(wk_decoder *decoder, int64_t id) { return decode_streamed(decoder, &id, "decoder_push"); }
+wk_text *wk_decode_stream_push(wk_decode_stream *stream, int64_t id) {
+    return decode_streamed(stream, &id, "decode_stream_push");
+}
 
-wk_text *wk_decoder_finish(wk_decoder *decoder) { return decode_streamed(decoder, NULL, "decoder_finish"); }
+wk_text *wk_decode_stream_finish(wk_decode_stream *stream) {
+    return decode_streamed(stream, NULL, "decode_stream_finish");
+}

@@ -36,8 +36,8 @@ WK_API wk_tensor *wk_rms_norm(const wk_tensor *input, wk_dims normalized_shape, 
 
 /** Normalizes each channel of input (batch, channels, ...), then scales by `weight` and shifts by `bias`, which are
  * NULL or (channels). In training it uses the batch's mean and variance, and moves `running_mean` and `running_var`
- * (both or neither NULL) toward them by `momentum`, in place; otherwise it uses those two. Defaults: weight=None,
- * bias=None, training=False, momentum=0.1, eps=1e-5 */
+ * (both or neither NULL) toward them by `momentum`, in place; otherwise it uses those two.
+ * Defaults: weight=None, bias=None, training=False, momentum=0.1, eps=1e-5 */
 WK_API wk_tensor *wk_batch_norm(const wk_tensor *input, wk_tensor *running_mean, wk_tensor *running_var,
                                 const wk_tensor *weight, const wk_tensor *bias, bool training, double momentum,
                                 double eps);

@@ -1,4 +1,4 @@
-"""PyTorch's forms of the functions of layers.h."""
+"""PyTorch's forms of the functions of functional.h."""
 
 from __future__ import annotations
 
