@@ -46,3 +46,4 @@ foreach(folder examples bench tests/reference)
 endforeach()
 
 include(cmake/emulated.cmake)
+include(cmake/fuzz.cmake)
