@@ -54,7 +54,7 @@ enum { MOST_ITEMS = 8, MOST_BYTES = 100 };
 static int print_metadata(const wk_config *metadata, bool json) {
     wk_text *whole = wk_config_to_text(metadata, NULL);
     if (wk_failed(whole)) return report_failure(whole);
-    if (json) puts(wk_text_data(whole));
+    if (json) json_document(whole);
     const char *key;
     for (size_t i = 0; !json && (key = wk_config_key_at(metadata, NULL, i)); i++) {
         size_t items = wk_config_kind_of(metadata, key) == WK_CONFIG_LIST ? wk_config_count(metadata, key) : 0;

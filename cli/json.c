@@ -91,3 +91,26 @@ void json_shape(const char *key, wk_dims shape) {
     if (shape.count < 0) write_literal(key, "null");
     else json_integers(key, shape.at, (size_t)shape.count);
 }
+
+/* The length of the word here, if it is one of the numbers that Python writes and JSON lacks. */
+static size_t non_finite_length(const char *text) {
+    static const char *const words[] = {"NaN", "Infinity", "-Infinity"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (strncmp(text, words[i], strlen(words[i])) == 0) return strlen(words[i]);
+    return 0;
+}
+
+void json_document(const wk_text *text) {
+    const char *at = wk_text_data(text), *end = at + wk_text_length(text);
+    for (bool in_string = false; at < end;) {
+        uint32_t code = 0;
+        size_t word = in_string ? 0 : non_finite_length(at), size = utf8_read(at, (size_t)(end - at), &code);
+        if (code == '\\' || !size) size++; /* with what it escapes, which may be a quote */
+        if (word) fputs("null", stdout);
+        else if (is_control(code)) printf("\\u%04x", (unsigned)code);
+        else fwrite(at, 1, size, stdout);
+        in_string ^= code == '"';
+        at += word ? word : size;
+    }
+    putchar('\n');
+}

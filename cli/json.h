@@ -16,3 +16,6 @@ void json_integers(const char *key, const int64_t *values, size_t count);
 void json_number(const char *key, double value);                      /* null unless it is finite */
 void json_floats(const char *key, const float *values, size_t count); /* with all their digits */
 void json_shape(const char *key, wk_dims shape);                      /* null for WK_ALL_DIMS */
+
+/* A whole document from wk_config_to_text, made as strict and as safe as the rest: NaN and Infinity become null. */
+void json_document(const wk_text *text);

@@ -59,6 +59,7 @@ static wk_model *load_base(const char *name, placement where, bool audit) {
     if (wk_failed(device)) return (wk_model *)device;
     if (!audit && strcmp(wk_device_name(device), "meta") == 0)
         return wk_fail(WK_ERROR_DEVICE, "device", "meta has no data to compute with; `wick check` runs a model there");
+    if (where.memory_limit > 0) wk_set_memory_limit(device, (size_t)(where.memory_limit * 1e9));
     wk_text *folder = find_model(name);
     wk_model_options options = WK_MODEL_DEFAULTS;
     options.device = audit ? wk_device_open("meta") : device;

@@ -15,6 +15,7 @@ typedef struct {
     const char *device;
     wk_dtype dtype, quantize;
     int64_t threads;
+    double memory_limit; /* in gigabytes */
     const char *adapter; /* a PEFT folder, or NULL */
 } placement;
 
@@ -23,6 +24,8 @@ typedef struct {
     {"--threads", "N", "threads on the CPU (default: all that it may use)", .integer = &(where)->threads, \
      .least = 1, .most = 1024}, \
     {"--device", "NAME", "where to run; see `wick devices` (default: cpu)", .text = &(where)->device}, \
+    {"--memory-limit", "GB", "fail if the device's tensors would take more", .number = &(where)->memory_limit, \
+     .least = 1e-6, .most = 1e6}, \
     QUANTIZE_OPTION(where), \
     DTYPE_OPTION(&(where)->dtype)
 #define QUANTIZE_OPTION(where) \

@@ -5,7 +5,9 @@
  * the error can be allocated, one static failed handle stands in; it is freed like any other.
  *
  * A call with no result returns wk_error *, which is NULL on success. A scope that frees one that was never read logs
- * it. Elsewhere NULL never means failure: it means "absent" where that is documented, and is refused otherwise. */
+ * it. Elsewhere NULL never means failure: it means "absent" where that is documented, and is refused otherwise.
+ *
+ * A message or a warning is one line of UTF-8 that is safe to print: a control character is written as \x1b. */
 #pragma once
 #include <wick/handle.h>
 #include <wick/text.h>

@@ -36,8 +36,9 @@ WK_API WK_MUST_USE wk_error *wk_training_load(const wk_training_state *state, co
 /** What a loss function can tell the loop about its batch. It is no handle, and lasts only for that call. */
 typedef struct wk_metrics wk_metrics;
 
-/** Records a mean over the batch, such as its accuracy, as a tensor of one element. There may be 16 names, of up to 63
- * bytes; "loss", "weight", "step", "epoch", "lr" and "grad_norm" are the loop's own. A failure ends the loop. */
+/** Records a mean over the batch, such as its accuracy, as a tensor of one element. There may be 16 names, printable
+ * and of up to 63 bytes; "loss", "weight", "step", "epoch", "lr" and "grad_norm" are the loop's own. A failure ends the
+ * loop. */
 WK_API void wk_metrics_add(wk_metrics *metrics, const char *name, const wk_tensor *value);
 
 /** Sets how much the batch counts when batches are averaged, such as its number of tokens. Otherwise it is the size of

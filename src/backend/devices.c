@@ -2,6 +2,8 @@
 #include "backend/devices.h"
 #include "backend/gpu/catalog.h"
 #include "backend/incident.h"
+#include "base/allowance.h"
+#include "base/blocks.h"
 #include "base/failure.h"
 #include "base/memory.h"
 #include <string.h>
@@ -70,7 +72,16 @@ void wk_memory_reset_peak(const wk_device *held) {
 }
 
 size_t wk_set_memory_limit(const wk_device *held, size_t bytes) {
-    return sound(held) ? atomic_exchange(&sound(held)->limit, bytes) : 0;
+    device *self = sound(held);
+    if (self == &cpu_device) block_set_ceiling(bytes);
+    return self ? atomic_exchange(&self->limit, bytes) : 0;
+}
+
+/* Linux promises more memory than it has, and kills the process that takes it at its word. The sixteenth is for all
+ * that is no tensor. */
+__attribute__((constructor)) static void cap_the_cpu(void) {
+    int64_t memory = usable_memory(), swap = swap_space();
+    if (memory && swap >= 0 && !cpu_device.limit) wk_set_memory_limit(NULL, (size_t)(memory - memory / 16 + swap));
 }
 
 void wk_memory_trim(const wk_device *held) {

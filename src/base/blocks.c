@@ -1,13 +1,13 @@
 /* Recycled blocks. Small ones stay with their thread (blocks.h). Larger ones go to one cache for the process, so that a
- * steady loop takes no page faults. The cache has two bounds: with the blocks in use it stays within a quarter (and
- * SLACK) above the most that was ever in use, or twice a small such peak; and alone it stays within an eighth of the
- * machine's memory. */
+ * steady loop takes no page faults. The cache has three bounds: with the blocks in use it stays within a quarter (and
+ * SLACK) above the most that was ever in use, or twice a small such peak, and within the CPU's cap; and alone it stays
+ * within an eighth of the usable memory. */
 #include "base/blocks.h"
+#include "base/allowance.h"
 #include "base/locks.h"
 #include "base/pages.h"
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 enum {
     MAPPED_FROM = 128 << 10, /* these come straight from the kernel, and so really go back to it */
@@ -32,7 +32,7 @@ typedef struct {
 /* Guarded by LOCK_BLOCKS. */
 static struct {
     ring_link all, classes[CLASSES];
-    size_t cached, in_use, peak, cap;
+    size_t cached, in_use, peak, cap, ceiling;
     size_t round; /* counts the calls of block_trim_idle */
 } cache;
 
@@ -100,6 +100,17 @@ static void shrink_to(size_t bytes) {
     }
 }
 
+static void keep_under_ceiling(size_t in_use) {
+    if (cache.ceiling) shrink_to(cache.ceiling > in_use ? cache.ceiling - in_use : 0);
+}
+
+void block_set_ceiling(size_t bytes) {
+    lock_take(LOCK_BLOCKS);
+    cache.ceiling = bytes;
+    keep_under_ceiling(cache.in_use);
+    lock_give(LOCK_BLOCKS);
+}
+
 static void *fresh_block(size_t bytes) {
     void *block = block_from_system(bytes);
     if (!block) {
@@ -111,6 +122,7 @@ static void *fresh_block(size_t bytes) {
     if (in_use > cache.peak) cache.peak = in_use;
     size_t spare = cache.peak < DOUBLED_UP_TO ? cache.peak : DOUBLED_UP_TO;
     shrink_to(cache.peak + (spare > cache.peak / 4 ? spare : cache.peak / 4) + SLACK - in_use);
+    keep_under_ceiling(in_use);
     return block;
 }
 
@@ -131,8 +143,8 @@ void *block_allocate(size_t bytes) {
 
 static size_t cache_cap(void) {
     if (!cache.cap) {
-        long pages = sysconf(_SC_PHYS_PAGES), page_size = sysconf(_SC_PAGESIZE);
-        cache.cap = pages > 0 && page_size > 0 ? (size_t)pages / 8 * (size_t)page_size : (size_t)1 << 30;
+        int64_t usable = usable_memory();
+        cache.cap = usable ? (size_t)(usable / 8) : (size_t)1 << 30;
     }
     return cache.cap;
 }

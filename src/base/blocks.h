@@ -20,6 +20,9 @@ void *block_from_system(size_t bytes);
 void block_to_system(void *block, size_t bytes);
 void small_blocks_trim(thread_state *state);
 
+/* Blocks are kept for reuse only while they and those in use take less than this; 0 for no such bound. */
+void block_set_ceiling(size_t bytes);
+
 static inline size_t small_class(size_t bytes) { return bytes ? (bytes - 1) / BLOCK_ALIGNMENT : 0; }
 
 static inline void *small_block_allocate(thread_state *state, size_t bytes) {

@@ -2,6 +2,7 @@
 #include "base/failure.h"
 #include "base/memory.h"
 #include "base/thread_state.h"
+#include "base/utf8.h"
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,16 +40,25 @@ void *fail_out_of_memory(void) {
     return &out_of_memory_handle;
 }
 
+static void append_part(buffer *text, const char *before, const char *part, const char *after) {
+    if (!part || !*part) return;
+    buffer_append_text(text, before);
+    buffer_append_printable(text, part);
+    buffer_append_text(text, after);
+}
+
 static void write_message(buffer *text, const failure_facts *facts, const char *path) {
-    buffer_format(text, "%s%s%s", facts->op, *facts->op ? ": " : "", facts->reason);
-    if (facts->operand_text && *facts->operand_text) buffer_format(text, " (%s)", facts->operand_text);
-    if (facts->fix && *facts->fix) buffer_format(text, "; %s", facts->fix);
-    if (path && *path) buffer_format(text, " [in %s]", path);
+    append_part(text, "", facts->op, ": ");
+    append_part(text, "", facts->reason, "");
+    append_part(text, " (", facts->operand_text, ")");
+    append_part(text, "; ", facts->fix, "");
+    append_part(text, " [in ", path, "]");
     buffer_append_byte(text, '\0');
 }
 
 static void append_string(buffer *text, const char *string) {
-    buffer_append(text, string ? string : "", string ? strlen(string) + 1 : 1);
+    append_part(text, "", string, "");
+    buffer_append_byte(text, '\0');
 }
 
 static const char *next_string(const char **cursor) {

@@ -1,4 +1,4 @@
-/* Reading, mapping, writing and locking files. */
+/* Reading, writing and locking files. */
 #include "base/file.h"
 #include "base/fault.h"
 #include "base/memory.h"
@@ -8,17 +8,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef MAP_NORESERVE
-#define MAP_NORESERVE 0
-#endif
-
 enum { LARGEST_TRANSFER = 1 << 30 }; /* macOS refuses 2 GiB in one call */
 
-static void *fail_file(const char *op, const char *action, const char *path, int error) {
+void *fail_file(const char *op, const char *action, const char *path, int error) {
     char cause[128];
     if (strerror_r(error, cause, sizeof cause) != 0) snprintf(cause, sizeof cause, "error %d", error);
     return fail(error == ENOMEM ? WK_ERROR_MEMORY : WK_ERROR_IO, op, "cannot %s %s: %s", action, path, cause);
@@ -151,32 +146,6 @@ void *file_read_at(const open_file *self, uint64_t offset, void *out, size_t len
 void file_close(open_file *self) {
     if (self->descriptor >= 0) close(self->descriptor);
     self->descriptor = -1;
-}
-
-static void destroy_mapping(void *self) {
-    file_mapping *mapping = self;
-    if (mapping->data) munmap(mapping->data, mapping->size);
-}
-
-static const object_class mapping_class = {"mapping", sizeof(file_mapping), destroy_mapping};
-
-void *file_map(const open_file *self, file_mapping **mapping) {
-    if ((size_t)self->size != self->size) return fail_file(self->op, "map", self->path, EFBIG);
-    file_mapping *made = object_new(&mapping_class);
-    if (!made) return fail_out_of_memory();
-    /* MAP_NORESERVE: or else a writable mapping of a file that is larger than memory is refused. */
-    void *data = injected(FAULT_READ) ? MAP_FAILED
-                                      : mmap(NULL, (size_t)self->size, PROT_READ | PROT_WRITE,
-                                             MAP_PRIVATE | MAP_NORESERVE, self->descriptor, 0);
-    if (data == MAP_FAILED) {
-        void *failure = fail_file(self->op, "map", self->path, errno);
-        object_release(made);
-        return failure;
-    }
-    made->data = data;
-    made->size = (size_t)self->size;
-    *mapping = made;
-    return NULL;
 }
 
 void *folder_list(const char *path, bool (*visit)(const char *name, void *context), void *context, const char *op) {

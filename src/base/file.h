@@ -5,6 +5,9 @@
 #pragma once
 #include "base/failure.h"
 
+/* "cannot ACTION PATH: CAUSE", for an errno. */
+void *fail_file(const char *op, const char *action, const char *path, int error);
+
 typedef enum { FILE_ABSENT, FILE_REGULAR, FILE_FOLDER, FILE_OTHER } file_kind;
 
 /* What the path leads to, through any links. What cannot be looked at is FILE_OTHER, so that opening it says why. */
@@ -54,7 +57,7 @@ typedef struct {
     size_t size;
 } file_mapping;
 
-/* Maps a file that is not empty. The mapping outlives file_close. */
+/* Maps a file that is not empty or, after wk_set_file_mapping(false), a copy of it. The mapping outlives file_close. */
 void *file_map(const open_file *self, file_mapping **mapping);
 
 /* Calls `visit` with each name in the folder, in no order, until it returns false. */

@@ -1,6 +1,7 @@
 /* Warnings. */
 #include "base/log.h"
 #include "base/locks.h"
+#include "base/utf8.h"
 #include <stdio.h>
 #include <wick/error.h>
 
@@ -34,9 +35,10 @@ static bool is_new(const char *message) {
 }
 
 static void PRINTF_LIKE(2, 0) warn(bool once, const char *format, va_list arguments) {
-    buffer text = {0};
-    buffer_format_list(&text, format, arguments);
-    const char *message = text.failed ? "a warning was lost for lack of memory" : buffer_text(&text);
+    buffer raw = {0}, text = {0};
+    buffer_format_list(&raw, format, arguments);
+    buffer_append_printable(&text, buffer_text(&raw));
+    const char *message = raw.failed || text.failed ? "a warning was lost for lack of memory" : buffer_text(&text);
     if (!once || is_new(message)) {
         lock_take(LOCK_LOG);
         void (*function)(const char *, void *) = log_function;
@@ -45,6 +47,7 @@ static void PRINTF_LIKE(2, 0) warn(bool once, const char *format, va_list argume
         if (function) function(message, user);
         else fprintf(stderr, "wick: warning: %s\n", message);
     }
+    buffer_free(&raw);
     buffer_free(&text);
 }
 

@@ -5,7 +5,7 @@
  * cannot end before that task does. So a caller never waits for a worker that is asleep or has lost its CPU, only for
  * tasks that have begun. */
 #include "base/parallel.h"
-#include "base/cpu_count.h"
+#include "base/allowance.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/placement.h"

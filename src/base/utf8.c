@@ -53,3 +53,26 @@ void utf8_append(buffer *out, uint32_t code) {
     char bytes[4];
     buffer_append(out, bytes, utf8_put(bytes, code));
 }
+
+/* How many bytes from the start are characters on which no terminal acts, as it may on C0, DEL and C1. */
+static size_t printable_length(span text) {
+    size_t at = 0;
+    for (size_t next = 0; at < text.length && utf8_character_length(text.data + at, text.length - at); at = next) {
+        uint32_t code = utf8_next(text, &next);
+        if (code < 0x20 || (code >= 0x7F && code < 0xA0)) break;
+    }
+    return at;
+}
+
+bool text_is_printable(const char *text) { return !text[printable_length(span_of(text))]; }
+
+void buffer_append_printable(buffer *out, const char *text) {
+    for (span rest = span_of(text); rest.length;) {
+        size_t at = printable_length(rest);
+        buffer_append(out, rest.data, at);
+        if (at == rest.length) return;
+        bool is_character = utf8_character_length(rest.data + at, rest.length - at) > 0;
+        buffer_format(out, "\\x%02x", is_character ? (unsigned)utf8_next(rest, &at) : (unsigned char)rest.data[at++]);
+        rest = span_part(rest, at, rest.length);
+    }
+}

@@ -83,3 +83,9 @@ static inline size_t utf8_put(char *out, uint32_t code) {
 }
 
 void utf8_append(buffer *out, uint32_t code);
+
+/* Appends the text with each control character, and each byte that is not UTF-8, written as \x1b. */
+void buffer_append_printable(buffer *out, const char *text);
+
+/* Whether that would change nothing. */
+bool text_is_printable(const char *text);

@@ -12,17 +12,15 @@ static int64_t rows_of(const wk_tensor *t) { return count_of(t) ? count_of(t) / 
 
 static bool suits_panels(const wk_tensor *t) { return device_of(t) == &cpu_device && rows_of(t) >= PANEL_ROWS; }
 
-/* It takes the place of a mapped file's pages, and like those it does not count against the device's cap. */
 static wk_tensor *lasting_matrix(op_call *call, wk_dtype dtype, const wk_dims *shape) {
-    void *data = pages_allocate((size_t)dtype_bytes(dtype, dims_count(shape)));
-    view layout = {data ? storage_borrow(&cpu_device, data, false) : NULL, 0, dtype};
-    if (!layout.storage) {
-        if (data) pages_free(data);
-        op_status(call, STATUS_NO_MEMORY);
-        return call->failure;
+    size_t bytes = (size_t)dtype_bytes(dtype, dims_count(shape));
+    view layout = {storage_borrow(&cpu_device, NULL, false), 0, dtype};
+    if (!layout.storage || !storage_charge(layout.storage, bytes) || !(layout.storage->data = pages_allocate(bytes))) {
+        object_release(layout.storage);
+        return op_lacks_memory(call, dtype, shape);
     }
     layout.storage->deleter = pages_free;
-    layout.storage->user = data;
+    layout.storage->user = layout.storage->data;
     view_set_contiguous(&layout, shape);
     wk_tensor *out = op_alias(call, &layout);
     object_release(layout.storage);

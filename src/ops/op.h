@@ -151,6 +151,9 @@ static inline parameter integer_parameter(int64_t value) { return (parameter){(d
 /* An unset contiguous tensor on the call's device. Refuses a negative size and one too large. */
 wk_tensor *op_empty(op_call *call, wk_dtype dtype, const wk_dims *shape);
 
+/* Fails the call because there is no room for such a tensor, and returns the call's failure. */
+void *op_lacks_memory(op_call *call, wk_dtype dtype, const wk_dims *shape);
+
 /* The same, but with the axes in `model`'s order in memory, if that is dense and has this shape. */
 wk_tensor *op_empty_like(op_call *call, wk_dtype dtype, const wk_dims *shape, const wk_tensor *model);
 

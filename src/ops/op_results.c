@@ -11,6 +11,17 @@ bool op_fusion_enabled = true;
 /* The handle if it is sound, or else the call's failure. */
 static wk_tensor *checked(op_call *call, wk_tensor *t) { return op_ok(call, t) ? t : call->failure; }
 
+void *op_lacks_memory(op_call *call, wk_dtype dtype, const wk_dims *shape) {
+    size_t bytes = (size_t)dtype_bytes(dtype, dims_count(shape)), limit = call->device->limit;
+    short_text text = dims_text(*shape);
+    if (limit && call->device->in_use + bytes > limit)
+        op_fail(call, WK_ERROR_MEMORY, "out of memory on %s: %zu bytes for %s%s would pass its cap of %zu bytes",
+                call->device->name, bytes, dtype_name(dtype), text.text, limit);
+    op_fail(call, WK_ERROR_MEMORY, "out of memory on %s: %zu bytes for %s%s", call->device->name, bytes,
+            dtype_name(dtype), text.text);
+    return call->failure;
+}
+
 wk_tensor *op_empty(op_call *call, wk_dtype dtype, const wk_dims *shape) {
     if (!op_dims(call, shape, "the shape")) return call->failure;
     int64_t count = dims_count(shape);
@@ -21,13 +32,7 @@ wk_tensor *op_empty(op_call *call, wk_dtype dtype, const wk_dims *shape) {
     for (int i = 0; i < shape->count; i++)
         if (shape->at[i] < 0) op_fail(call, WK_ERROR_SHAPE, "the shape %s has a negative size", text.text);
     if (count < 0) op_fail(call, WK_ERROR_LIMIT, "the shape %s has too many elements to address", text.text);
-    size_t bytes = (size_t)dtype_bytes(dtype, count), limit = call->device->limit;
-    if (limit && call->device->in_use + bytes > limit)
-        op_fail(call, WK_ERROR_MEMORY, "%zu bytes for %s%s would pass the cap of %zu bytes on %s", bytes,
-                dtype_name(dtype), text.text, limit, call->device->name);
-    op_fail(call, WK_ERROR_MEMORY, "out of memory on %s: %zu bytes for %s%s", call->device->name, bytes,
-            dtype_name(dtype), text.text);
-    return call->failure;
+    return op_lacks_memory(call, dtype, shape);
 }
 
 wk_tensor *op_empty_like(op_call *call, wk_dtype dtype, const wk_dims *shape, const wk_tensor *model) {

@@ -5,13 +5,6 @@
 
 const object_class device_class = {"device", sizeof(device), NULL};
 
-/* Adds to the device's bytes in use, and says whether they are within its cap. */
-static bool charge(device *where, size_t bytes) {
-    size_t in_use = atomic_fetch_add_explicit(&where->in_use, bytes, memory_order_relaxed) + bytes;
-    size_t limit = atomic_load_explicit(&where->limit, memory_order_relaxed);
-    return !limit || !bytes || in_use <= limit;
-}
-
 static void note_peak(device *where) {
     size_t in_use = atomic_load_explicit(&where->in_use, memory_order_relaxed);
     size_t peak = atomic_load_explicit(&where->peak, memory_order_relaxed);
@@ -22,9 +15,8 @@ static void note_peak(device *where) {
 static void storage_destroy(void *target) {
     storage *self = target;
     if (self->deleter) self->deleter(self->user);
-    if (self->borrowed) return;
-    self->device->backend->free(self->device, self->data, self->bytes);
-    atomic_fetch_sub_explicit(&self->device->in_use, self->bytes, memory_order_relaxed);
+    if (!self->borrowed) self->device->backend->free(self->device, self->data, self->bytes);
+    if (self->bytes) atomic_fetch_sub_explicit(&self->device->in_use, self->bytes, memory_order_relaxed);
 }
 
 static const object_class storage_class = {"storage", sizeof(storage), storage_destroy};
@@ -44,17 +36,22 @@ storage *storage_borrow(device *where, void *data, bool read_only) {
     return self;
 }
 
+bool storage_charge(storage *self, size_t bytes) {
+    device *where = self->device;
+    size_t in_use = atomic_fetch_add_explicit(&where->in_use, bytes, memory_order_relaxed) + bytes;
+    size_t limit = atomic_load_explicit(&where->limit, memory_order_relaxed);
+    self->bytes = bytes;
+    return !limit || !bytes || in_use <= limit;
+}
+
 static storage *storage_allocate(device *where, size_t bytes) {
     storage *self = storage_borrow(where, NULL, false);
-    if (!self) return NULL;
-    if (!charge(where, bytes) || where->backend->allocate(where, bytes, &self->data) != STATUS_OK) {
-        atomic_fetch_sub_explicit(&where->in_use, bytes, memory_order_relaxed);
+    if (!self || !storage_charge(self, bytes) || where->backend->allocate(where, bytes, &self->data) != STATUS_OK) {
         object_release(self);
         return NULL;
     }
     note_peak(where);
     if (profiling) profile_allocation(bytes, where->in_use);
-    self->bytes = bytes;
     self->borrowed = false;
     return self;
 }

@@ -30,6 +30,9 @@ tensor *tensor_allocate(device *where, wk_dtype dtype, const wk_dims *shape);
 /* Storage over memory that someone else owns; NULL without memory. */
 storage *storage_borrow(device *where, void *data, bool read_only);
 
+/* Counts `bytes` as in use on the device while such storage lasts, and says whether that is within the device's cap. */
+bool storage_charge(storage *self, size_t bytes);
+
 /* These take a handle that is neither NULL nor failed. Inside an operation that works on plain dtypes alone, an operand
  * of a block dtype is seen as its stand-in. */
 static inline tensor *tensor_of(const wk_tensor *t) {

@@ -1,6 +1,7 @@
 /* Metrics, and evaluation. */
 #include "train/metrics.h"
 #include "base/thread_state.h"
+#include "base/utf8.h"
 #include "io/json.h"
 #include "train/cluster.h"
 #include "train/loader.h"
@@ -19,6 +20,8 @@ static int entry_for(op_call *call, wk_metrics *self, const char *name) {
     for (size_t i = 0; i < COUNT_OF(reserved); i++)
         if (strcmp(name ? name : "", reserved[i]) == 0)
             op_fail(call, WK_ERROR_ARGUMENT, "a metric cannot be named \"%s\"", reserved[i]);
+    if (name && !text_is_printable(name))
+        op_fail(call, WK_ERROR_ARGUMENT, "a metric's name must be printable UTF-8, unlike \"%s\"", name);
     if (!name || call->failure) return -1;
     if (metrics_find(self, name) > 0) return metrics_find(self, name);
     if (length >= METRIC_NAME_BYTES || self->count == MOST_METRICS) {

@@ -200,21 +200,26 @@ wk_error *wk_optimizer_step(wk_optimizer *held) {
     optimizer *self = optimizer_enter(&call, "optimizer_step", held);
     /* The states take the most memory, so all are made before any parameter moves. */
     for (int moving = 0; self && moving < 2; moving++) {
-        for (size_t i = 0; !call.failure && i < self->member_count; i++) {
+        for (size_t i = self->moved; !call.failure && i < self->member_count; i++) {
             member *m = &self->members[i];
             const group *g = &self->groups[m->group];
             wk_scope scope = wk_scope_begin();
             op_ok(&call, wk_scope_return(scope, moving ? step_member(g, m, wk_optimizer_lr(held, m->group))
                                                        : make_states(g, m)));
+            if (moving && !call.failure) self->moved++;
         }
     }
-    if (self && !call.failure) self->steps++;
+    if (self && !call.failure) {
+        self->steps++;
+        self->moved = 0;
+    }
     return op_end_error(&call, NULL);
 }
 
 wk_error *wk_optimizer_zero_grad(wk_optimizer *held) {
     op_call call;
-    const optimizer *self = optimizer_enter(&call, "optimizer_zero_grad", held);
+    optimizer *self = optimizer_enter(&call, "optimizer_zero_grad", held);
+    if (self) self->moved = 0;
     for (size_t i = 0; self && !call.failure && i < self->member_count; i++)
         op_ok(&call, wk_set_grad(handle_share(self->members[i].tensor), NULL));
     return op_end_error(&call, NULL);

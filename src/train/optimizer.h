@@ -55,6 +55,7 @@ typedef struct {
     size_t group_count, group_capacity, member_count, member_capacity;
     wk_schedule schedule;
     int64_t steps;
+    size_t moved; /* the members that a step which failed has already moved */
 } optimizer;
 
 extern const object_class optimizer_class;

@@ -1,6 +1,6 @@
 /* The thread pool, the count of CPUs, and recycled blocks. */
+#include "base/allowance.h"
 #include "base/blocks.h"
-#include "base/cpu_count.h"
 #include "base/parallel.h"
 #include "support/support.h"
 #include <pthread.h>
@@ -130,13 +130,20 @@ TEST(the_tightest_cgroup_quota_counts) {
     assert_int_equal(mkdir(scratch_path("a"), 0700), 0);
     assert_int_equal(mkdir(scratch_path("a/b"), 0700), 0);
     write_text("a/b/cpu.max", "max 100000\n");
-    assert_int_equal(cgroup_cpu_quota(mount, "/a/b"), 0);
+    assert_int_equal(cgroup_limit(CGROUP_CPUS, mount, "/a/b"), 0);
     write_text("a/cpu.max", "250000 100000\n");
-    assert_int_equal(cgroup_cpu_quota(mount, "/a/b"), 3);
+    assert_int_equal(cgroup_limit(CGROUP_CPUS, mount, "/a/b"), 3);
     write_text("cpu.cfs_quota_us", "50000\n");
     write_text("cpu.cfs_period_us", "100000\n");
-    assert_int_equal(cgroup_cpu_quota(mount, "/a/b"), 1);
+    assert_int_equal(cgroup_limit(CGROUP_CPUS, mount, "/a/b"), 1);
     assert_in_range(usable_cpus(), 1, sysconf(_SC_NPROCESSORS_ONLN));
+
+    write_text("a/b/memory.max", "max\n");
+    assert_int_equal(cgroup_limit(CGROUP_MEMORY, mount, "/a/b"), 0);
+    write_text("memory.limit_in_bytes", "9223372036854771712\n");
+    write_text("a/memory.max", "8589934592\n");
+    assert_int_equal(cgroup_limit(CGROUP_MEMORY, mount, "/a/b"), INT64_C(8) << 30);
+    assert_in_range(usable_memory(), 1, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
 }
 
 TEST(blocks_are_aligned_and_recycled) {

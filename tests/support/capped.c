@@ -8,16 +8,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#ifndef __has_feature
-#define __has_feature(name) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || __has_feature(address_sanitizer) ||               \
-    __has_feature(thread_sanitizer)
-static const bool sanitized = true;
-#else
-static const bool sanitized = false;
-#endif
-
 /* A child that blocks uses no CPU time. One that merely shares a busy machine must not be taken for it. */
 enum { WALL_SECONDS_PER_CPU_SECOND = 30 };
 
@@ -43,7 +33,7 @@ static _Noreturn void be_child(void (*work)(const void *), const void *context, 
     wk_set_threads(1);                   /* each thread's stack and heap would count against the cap */
     block_trim();
     rlim_t in_use = address_space_in_use();
-    if (in_use && !sanitized) cap(RLIMIT_AS, in_use + ((rlim_t)megabytes << 20));
+    if (in_use && !UNDER_SANITIZER) cap(RLIMIT_AS, in_use + ((rlim_t)megabytes << 20));
     cap(RLIMIT_CORE, 0);
     cap(RLIMIT_CPU, seconds);
     alarm(seconds * WALL_SECONDS_PER_CPU_SECOND);
@@ -53,13 +43,13 @@ static _Noreturn void be_child(void (*work)(const void *), const void *context, 
     work(context);
     wk_scope_end(scope);
     assert_int_equal(wk_live_handles(), handles);
-    if (sanitized) _exit(0); /* the leak check cannot see what the parent's other threads hold */
-    exit(0);                 /* which writes the counts of a coverage build */
+    if (UNDER_SANITIZER) _exit(0); /* the leak check cannot see what the parent's other threads hold */
+    exit(0);                       /* which writes the counts of a coverage build */
 }
 
 void check_capped(void (*work)(const void *context), const void *context, unsigned megabytes, unsigned seconds,
                   const char *file, int line) {
-    if (sanitized) seconds *= 10;
+    if (UNDER_SANITIZER) seconds *= 10;
     scratch_path(""); /* the folder must be the parent's, to be removed */
     fflush(NULL);
     pid_t child = fork();

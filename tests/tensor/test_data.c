@@ -137,11 +137,11 @@ TEST(devices_by_name) {
 TEST(the_memory_cap_is_an_error_that_passes) {
     size_t before = wk_memory_in_use(NULL);
     wk_memory_reset_peak(NULL);
-    wk_set_memory_limit(NULL, before + 5000);
+    size_t usual = wk_set_memory_limit(NULL, before + 5000);
     wk_tensor *first = wk_empty(WK_DIMS(1000), WK_F32, NULL), *over = wk_empty(WK_DIMS(1000), WK_F32, NULL);
     wk_release(first);
     wk_tensor *after = wk_empty(WK_DIMS(1100), WK_F32, NULL);
-    assert_int_equal(wk_set_memory_limit(NULL, 0), before + 5000);
+    assert_int_equal(wk_set_memory_limit(NULL, usual), before + 5000);
     assert_refused(over, WK_ERROR_MEMORY, "4000 bytes", "cap");
     assert_ok(after);
     assert_int_equal(wk_memory_peak(NULL), before + 4400);

@@ -1,9 +1,10 @@
-/* How many CPUs the process may really use. */
+/* What the machine, the affinity mask and the cgroups allow. */
 #ifdef __linux__
 #define _GNU_SOURCE
 #include <sched.h>
+#include <sys/sysinfo.h>
 #endif
-#include "base/cpu_count.h"
+#include "base/allowance.h"
 #include "base/integers.h"
 #include <fcntl.h>
 #include <limits.h>
@@ -27,7 +28,7 @@ static bool read_hint(const char *folder, const char *name, char text[TEXT_LIMIT
     return length > 0;
 }
 
-static int64_t quota_in(const char *folder) {
+static int64_t cpus_in(const char *folder) {
     char text[TEXT_LIMIT], *rest;
     int64_t quota = 0, period = 0;
     if (read_hint(folder, "cpu.max", text)) { /* version 2: "QUOTA PERIOD" or "max PERIOD" */
@@ -40,43 +41,61 @@ static int64_t quota_in(const char *folder) {
     return quota > 0 && period > 0 ? smaller(divide_up(quota, period), INT_MAX) : 0;
 }
 
-int cgroup_cpu_quota(const char *mount, const char *group) {
+/* Version 2 writes "max" for no limit, and version 1 a huge number. */
+static int64_t memory_in(const char *folder) {
+    char text[TEXT_LIMIT];
+    bool found = read_hint(folder, "memory.max", text) || read_hint(folder, "memory.limit_in_bytes", text);
+    return found ? larger(strtoll(text, NULL, 10), 0) : 0;
+}
+
+static int64_t tighter(int64_t limit, int64_t other) { return limit && other ? smaller(limit, other) : limit + other; }
+
+int64_t cgroup_limit(cgroup_resource resource, const char *mount, const char *group) {
     char folder[TEXT_LIMIT];
     if (snprintf(folder, sizeof folder, "%s%s", mount, group) >= TEXT_LIMIT) return 0;
     int64_t tightest = 0;
     for (char *below = folder + strlen(mount);;) {
-        int64_t quota = quota_in(folder);
-        if (quota && (!tightest || quota < tightest)) tightest = quota;
+        tightest = tighter(tightest, resource == CGROUP_CPUS ? cpus_in(folder) : memory_in(folder));
         char *slash = strrchr(below, '/');
-        if (!slash) return (int)tightest;
+        if (!slash) return tightest;
         *slash = '\0';
     }
 }
 
-#ifdef __linux__
-static int64_t within_linux_limits(int64_t count) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
-
+static int64_t within_own_cgroups(cgroup_resource resource, int64_t amount) {
+    static const char *const listed[][2] = {[CGROUP_CPUS] = {"cpu,", "cpu:"}, [CGROUP_MEMORY] = {"memory,", "memory:"}};
+    static const char *const mounts[] = {
+        [CGROUP_CPUS] = "/sys/fs/cgroup/cpu", [CGROUP_MEMORY] = "/sys/fs/cgroup/memory"};
     /* Each line is "ID:CONTROLLERS:GROUP"; version 2 lists no controllers. */
     char text[TEXT_LIMIT], *position;
-    if (!read_hint("/proc/self", "cgroup", text)) return count;
+    if (!read_hint("/proc/self", "cgroup", text)) return amount;
     for (char *line = strtok_r(text, "\n", &position); line; line = strtok_r(NULL, "\n", &position)) {
         char *controllers = strchr(line, ':'), *group = controllers ? strchr(controllers + 1, ':') : NULL;
         if (!group) continue;
         bool unified = group == controllers + 1;
-        if (!unified && !strstr(line, "cpu,") && !strstr(line, "cpu:")) continue;
-        int quota = cgroup_cpu_quota(unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu", group + 1);
-        if (quota) count = smaller(count, quota);
+        if (unified || strstr(line, listed[resource][0]) || strstr(line, listed[resource][1]))
+            amount = tighter(amount, cgroup_limit(resource, unified ? "/sys/fs/cgroup" : mounts[resource], group + 1));
     }
-    return count;
+    return amount;
 }
-#endif
 
 int usable_cpus(void) {
     int64_t count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
-    count = within_linux_limits(count);
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
-    return (int)larger(count, 1);
+    return (int)within_own_cgroups(CGROUP_CPUS, larger(count, 1));
+}
+
+int64_t usable_memory(void) {
+    return within_own_cgroups(CGROUP_MEMORY, larger(sysconf(_SC_PHYS_PAGES), 0) * larger(sysconf(_SC_PAGESIZE), 0));
+}
+
+int64_t swap_space(void) {
+#ifdef __linux__
+    struct sysinfo facts;
+    if (sysinfo(&facts) == 0) return (int64_t)facts.totalswap * facts.mem_unit;
+#endif
+    return -1;
 }
