@@ -37,7 +37,7 @@ endif()
 
 add_library(wick SHARED ${objects})
 target_link_libraries(wick PRIVATE ${wick_libraries})
-set_target_properties(wick PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(wick PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0) # the interface only grows
 if(NOT APPLE)
     # The pool's threads and the per-thread destructors outlive a dlclose.
     target_link_options(wick PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)

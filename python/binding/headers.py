@@ -15,6 +15,7 @@ class Variable:
     type: str
     name: str
     length: str = ""  # of an array
+    callee: Function | None = None  # what a function pointer points to
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def read_headers(folder: Path) -> Interface:
         text = re.sub(r"/\*(?!\*).*?\*/", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
         for name, value in re.findall(r"^#define (WK_\w+) (\d+|INT32_MIN)\s*$", text, re.MULTILINE):
             interface.constants[name] = -(2**31) if value == "INT32_MIN" else int(value)
+        for body in re.findall(r"^enum \{([^}]*)\};", text, re.MULTILINE):
+            interface.constants.update(_enumerators(body))
         text = re.sub(r"^#(?:.*\\\n)*.*$", "", text, flags=re.MULTILINE)
         for found in _DECLARATION.finditer(text):
             _add(interface, path.stem, found)
@@ -85,8 +88,8 @@ def _split(text: str) -> list[str]:
 
 
 def _variable(text: str) -> Variable:
-    if pointer := re.search(r"\(\*(\w+)\)", text):
-        return Variable("void*", pointer[1])
+    if pointer := re.fullmatch(r"(.*?)\(\*(\w+)\)\s*\((.*)\)\s*", text, re.DOTALL):
+        return Variable("void*", pointer[2], callee=_function("", f"{pointer[1]} {pointer[2]}", pointer[3], ""))
     found = re.fullmatch(r"\s*(.*?)(\w+)\s*(?:\[(\w*)\])?\s*", text, re.DOTALL)
     if not found:
         raise ValueError(f"cannot read the declaration {text.strip()!r}")
