@@ -27,6 +27,8 @@ from ._generated import c as _c
 from ._generated.methods import METHODS as _METHODS
 from ._generated.top import *  # noqa: F403
 from ._generator import Generator as Generator
+from ._language_model import LanguageModel as LanguageModel
+from ._language_model import Token as Token
 from ._modes import enable_grad as enable_grad
 from ._modes import get_num_threads as get_num_threads
 from ._modes import is_grad_enabled as is_grad_enabled

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections.abc import Callable
 from typing import TypeVar
 
 from ._errors import give_warnings, raise_failure, waiting_warnings
 from ._generated import c
+from ._library import bind
 
 _Owner = TypeVar("_Owner", bound="Handle")
+_text_address = bind("wk_text_data", ctypes.c_void_p, ctypes.c_void_p)  # as a string it would stop at a NUL
 
 
 class Handle:
@@ -48,4 +51,4 @@ def check(error: int | None) -> None:
 def text_of(handle: int) -> str:
     """The string of a wk_text that a call returned."""
     owner = adopt(Handle, handle)
-    return c.wk_text_data(owner).decode(errors="replace")
+    return ctypes.string_at(_text_address(owner), c.wk_text_length(owner)).decode(errors="replace")

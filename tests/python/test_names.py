@@ -1,6 +1,8 @@
 """The public names are PyTorch's, in PyTorch's places, and type checkers see their signatures."""
 
+import importlib
 import inspect
+import pkgutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,6 +28,31 @@ PLACES = {
 @pytest.mark.parametrize(("names", "theirs"), PLACES.values(), ids=PLACES)
 def test_every_name_is_pytorchs(names, theirs):
     assert {name for name in names if not hasattr(theirs, name)} - OUR_OWN == set()
+
+
+# What users need beyond PyTorch's names, by module.
+ADDED = {
+    "": {"LanguageModel", "Token", "WickWarning", "live_handles", "strict", "block_bytes", "from_block_bytes"}
+    | {
+        f"{kind}Error"
+        for kind in ("", "Argument", "ArgumentType", "Autograd", "DType", "Device", "OutOfRange", "Shape")
+    }
+    | {"q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q4_k", "q5_k", "q6_k"},
+    ".autograd": {"FunctionCtx"},
+    ".nn.functional": {"rotary_embedding", "swiglu"},
+    ".optim.lr_scheduler": {"Schedule"},
+}
+MODULES = [
+    "",
+    *(module.name[4:] for module in pkgutil.walk_packages(wick.__path__, "wick.") if "._" not in module.name),
+]
+
+
+@pytest.mark.parametrize("path", MODULES)
+def test_nothing_else_is_public(path):
+    ours, theirs = (importlib.import_module(package + path) for package in ("wick", "torch"))
+    public = getattr(ours, "__all__", [name for name in vars(ours) if not name.startswith("_")])
+    assert {name for name in public if not hasattr(theirs, name)} == ADDED.get(path, set())
 
 
 def test_an_operation_is_a_method_if_it_is_one_in_pytorch():

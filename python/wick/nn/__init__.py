@@ -1,4 +1,4 @@
-"""Neural networks. So far Python has their functions only."""
+"""The functions of neural networks, as in torch.nn. Layers are in C only."""
 
 from . import functional as functional
 from . import init as init

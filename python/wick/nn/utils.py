@@ -9,6 +9,8 @@ from .._generated import c
 from .._handle import Handle, adopt, check
 from .._tensor import Tensor
 
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
 
 def _list(parameters: Tensor | Iterable[Tensor]) -> Handle:
     return _arguments.tensors([parameters] if isinstance(parameters, Tensor) else list(parameters), "parameters")

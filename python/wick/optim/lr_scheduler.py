@@ -11,6 +11,8 @@ from .._errors import ArgumentError
 from .._generated import c
 from ._optimizer import Optimizer
 
+__all__ = ["CosineAnnealingLR", "ExponentialLR", "LinearLR", "Schedule", "StepLR"]
+
 _KINDS = {"constant": 0, "linear": 1, "step": 2, "exponential": 3, "cosine": 4}
 
 
