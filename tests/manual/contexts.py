@@ -38,8 +38,9 @@ LINE = f"""{WEIGHTS}
 """
 LOSS = """
 static wk_tensor *loss(const wk_list *batch, wk_metrics *metrics, void *model) {
-    (void)metrics;
-    return wk_mse_loss(wk_forward(model, wk_list_get(batch, 0)), wk_list_get(batch, 1), WK_REDUCE_MEAN);
+    wk_tensor *mean = wk_mse_loss(wk_forward(model, wk_list_get(batch, 0)), wk_list_get(batch, 1), WK_REDUCE_MEAN);
+    wk_metrics_add(metrics, "error", mean);
+    return mean;
 }
 """
 ANSWERED = "REQUIRE(wk_generation_timing_of({}).prefill_tokens > 0);"

@@ -56,3 +56,23 @@ def test_commands_of_dev_exist():
     known = re.findall(r"^  ([\w-]+)", subprocess.check_output([ROOT / "dev", "help"], text=True), re.MULTILINE)
     used = {(page.path.name, name) for page in read_manual() for name in re.findall(r"\./dev ([a-z-]+)", page.prose)}
     assert {(page, name) for page, name in used if name not in [*known, "help"]} == set()
+
+
+def test_paths_exist():
+    folders = "bench|cli|cmake|docs|examples|include|python|src|tests|tools"
+    paths = {path for page in read_manual() for path in re.findall(rf"[` ]((?:{folders})/[\w./*-]*\w)", page.prose)}
+    assert {
+        path for path in paths if "_generated" not in path and not any(ROOT.glob(path.replace("FAMILY", "*")))
+    } == set()
+
+
+def test_options_of_the_command_exist(runner):
+    def help_of(*verb):
+        return subprocess.check_output(["wick", *verb, "--help"], env=runner.environment, text=True)
+
+    verbs = re.findall(r"^  (\w+)", help_of(), re.MULTILINE)
+    known = set(re.findall(r"--[\w-]+", "".join([help_of(), *map(help_of, verbs)])))
+    known |= {"--bind-to", "--map-by"}  # mpirun's
+    pages = [page for page in read_manual() if any(sample.code.startswith("wick ") for sample in page.samples)]
+    used = {(page.path.name, name) for page in pages for name in re.findall(r"`(--[\w-]+)", page.prose)}
+    assert {(page, name) for page, name in used if name not in known} == set()

@@ -129,4 +129,6 @@ def _span(text: str, headers: set[str]) -> str:
 
 def _escaped(text: str) -> str:
     """An underscore inside a word, and a star between spaces, mean nothing in Markdown."""
-    return re.sub(r"([\\<\[|~$]|(?<! )\*|\*(?![ \n])|\b_|_\b|(?<=\n)[+>#])", r"\\\1", text)
+    return re.sub(
+        r"[\\<\[~$]|(?<! )\*|\*(?![ \n])|\b_+|_+\b|(?<=\n)[+>#]", lambda found: "\\" + "\\".join(found[0]), text
+    )
