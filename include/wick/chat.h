@@ -22,7 +22,9 @@ typedef struct {
 } wk_chat_message;
 
 /** The prompt for `count` messages; encode it with add_special_tokens set to 0. `add_generation_prompt` ends it with
- * the opening of the assistant's turn. Messages and variables are only ever data: nothing in them is evaluated.
+ * the opening of the assistant's turn. Messages and variables are only ever data: nothing in them is evaluated. But as
+ * in transformers, the text does not tell a special token in a message from the template's own; for messages that you
+ * do not trust, use wk_chat_prompt_ids.
  *
  * `variables` is NULL, or a JSON object of further variables, such as {"tools": [...], "enable_thinking": false}. For
  * messages with more fields (tool calls, lists of parts), give a `count` of 0 and put "messages" there.

@@ -33,6 +33,7 @@ WK_API wk_conversation *wk_conversation_new(const wk_model *model, const wk_toke
 
 /** Adds the user's `message`, and gives the generation of the answer, as wk_generate does. The conversation keeps what
  * that has produced by the next call, which cancels it if it has not ended; a message that got no token is forgotten.
+ * As in wk_chat_prompt_ids, a special token that is spelled in any message is plain text.
  *
  * The answer gets room for max_tokens or a quarter of the context, whichever is less. If that is lacking, the oldest
  * turns are dropped until the prompt takes half of the context at most, so that the next turns can use the cache again.

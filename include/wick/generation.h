@@ -14,7 +14,8 @@
 WK_BEGIN_DECLARATIONS
 
 /** The ids with which a chat model answers `count` messages: the template's prompt, opened for the assistant's turn,
- * and encoded with no further special tokens. Refuses what wk_chat_template_render does. */
+ * and encoded with no further special tokens. Only the template writes special tokens: one that is spelled in a
+ * message's content is encoded as plain text. Refuses what wk_chat_template_render does. */
 WK_API wk_tensor *wk_chat_prompt_ids(const wk_chat_template *chat_template, const wk_tokenizer *tokenizer,
                                      const wk_chat_message *messages, size_t count);
 

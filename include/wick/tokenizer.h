@@ -39,8 +39,9 @@ typedef struct {
 /** Sets `options`, of `size` bytes, to WK_ENCODE_DEFAULTS. */
 WK_API void wk_encode_options_init(wk_encode_options *options, size_t size);
 
-/** The ids of `length` bytes of text, as an i64 tensor of one axis on the CPU. Refuses text that is not UTF-8, with the
- * offset of the first bad byte. */
+/** The ids of `length` bytes of text, as an i64 tensor of one axis on the CPU. As in transformers, a special token
+ * written in the text becomes that token, also in a message that wk_chat_template_render has put there. Refuses text
+ * that is not UTF-8, with the offset of the first bad byte. */
 WK_API wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, size_t length,
                                       const wk_encode_options *options);
 

@@ -6,6 +6,7 @@
 #include "base/options.h"
 #include "models/generation.h"
 #include "models/model.h"
+#include "models/prompt.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -73,13 +74,10 @@ static wk_tensor *prompt_from(const conversation_object *self, size_t first, con
         *next++ = (wk_chat_message){"assistant", self->turns[i].answer};
     }
     *next++ = (wk_chat_message){"user", message};
-    wk_text *text =
-        wk_chat_template_render(self->chat_template, messages, (size_t)(next - messages), true, self->variables);
+    wk_tensor *ids =
+        prompt_ids(self->chat_template, self->tokenizer, messages, (size_t)(next - messages), self->variables);
     memory_free(messages);
-    if (is_failure(text)) return (wk_tensor *)text;
-    wk_encode_options options = WK_ENCODE_DEFAULTS;
-    options.add_special_tokens = 0;
-    return wk_tokenizer_encode(self->tokenizer, wk_text_data(text), wk_text_length(text), &options);
+    return ids;
 }
 
 /* The prompt that leaves `room` for the answer if any does, and in `*first` the number of turns that it leaves out. */

@@ -4,20 +4,21 @@
 #include "text/jinja/evaluate.h"
 #include <stdio.h>
 
-static value message_field(engine *e, const char *text, const char *field, size_t index) {
+static span message_field(engine *e, const char *text, const char *field, size_t index) {
     char name[64];
     snprintf(name, sizeof name, "the %s of message %zu", field, index);
     if (!text) engine_fail(e, WK_ERROR_ARGUMENT, "%s is NULL", name);
     else if (!e->failure) e->failure = utf8_check(span_of(text), WK_ERROR_ARGUMENT, e->op, name);
-    return text_value(text ? text : "");
+    return span_of(text ? text : "");
 }
 
 static value plain_messages(engine *e, const wk_chat_message *messages, size_t count) {
     value list = empty_value(VALUE_LIST);
     for (size_t i = 0; i < count && !e->failure; i++) {
         value message = empty_value(VALUE_DICT);
-        dict_set(e, &message, text_value("role"), message_field(e, messages[i].role, "role", i));
-        dict_set(e, &message, text_value("content"), message_field(e, messages[i].content, "content", i));
+        dict_set(e, &message, text_value("role"), string_value(message_field(e, messages[i].role, "role", i)));
+        span content = marked_text(e, message_field(e, messages[i].content, "content", i));
+        dict_set(e, &message, text_value("content"), string_value(content));
         value_append(e, &list, message);
     }
     return list;
@@ -63,7 +64,8 @@ static void set_all(engine *e, value *dict, value members) {
     for (size_t i = 0; i < members.count; i += 2) dict_set(e, dict, members.items[i], members.items[i + 1]);
 }
 
-static wk_text *render(engine *e, const chat_program *self, value given, value messages, bool add_generation_prompt) {
+static void render(engine *e, const chat_program *self, value given, value messages, bool add_generation_prompt,
+                   draft *out) {
     value variables = empty_value(VALUE_DICT), tools = list_of_objects(e, given, "tools");
     if (dict_find(e, given, text_value("add_generation_prompt")))
         engine_fail(e, WK_ERROR_ARGUMENT, "add_generation_prompt is an argument, and cannot be in variables too");
@@ -75,15 +77,13 @@ static wk_text *render(engine *e, const chat_program *self, value given, value m
     dict_set(e, &variables, text_value("add_generation_prompt"), bool_value(add_generation_prompt));
 
     bool for_tools = tools.kind != VALUE_NONE && self->tool_source.data;
-    buffer out = {0};
-    template_render(e, for_tools ? template_parse(e, self->tool_source) : self->statements, variables, &out);
-    if (!e->failure) return buffer_to_text(&out);
-    buffer_free(&out);
-    return e->failure;
+    template_render(e, for_tools ? template_parse(e, self->tool_source) : self->statements, variables, out);
+    if (e->keeps_marks) draft_fill_marks(out);
+    engine_allocated(e, !out->marks.failed);
 }
 
-wk_text *wk_chat_template_render(const wk_chat_template *chat_template, const wk_chat_message *messages, size_t count,
-                                 bool add_generation_prompt, const char *variables) {
+wk_text *chat_render(const wk_chat_template *chat_template, const wk_chat_message *messages, size_t count,
+                     bool add_generation_prompt, const char *variables, buffer *marks) {
     const char *op = "chat_template_render";
     if (!chat_template) return fail(WK_ERROR_ARGUMENT, op, "chat_template is NULL: the model has no chat template");
     void *failure = handle_check(chat_template, &chat_template_class, op, "chat_template");
@@ -93,15 +93,24 @@ wk_text *wk_chat_template_render(const wk_chat_template *chat_template, const wk
     json_document document;
     if ((failure = json_parse(&document, variables, strlen(variables), "variables", op))) return failure;
 
-    engine e = {.op = op};
+    engine e = {.op = op, .keeps_marks = marks};
     value given = empty_value(VALUE_DICT);
     if (json_is(document.root, JSON_OBJECT)) given = value_from_json(&e, document.root);
     else
         engine_fail(&e, WK_ERROR_ARGUMENT, "variables must be a JSON object, not %s",
                     json_kind_name(json_kind_of(document.root)));
-    wk_text *result = render(&e, handle_object(chat_template), given, conversation(&e, messages, count, given),
-                             add_generation_prompt);
+    draft out = {0};
+    render(&e, handle_object(chat_template), given, conversation(&e, messages, count, given), add_generation_prompt,
+           &out);
+    wk_text *result = e.failure ? e.failure : buffer_to_text(&out.bytes);
+    buffer_free(&out.bytes);
+    if (marks) *marks = out.marks;
     engine_free(&e);
     json_free(&document);
     return result;
+}
+
+wk_text *wk_chat_template_render(const wk_chat_template *chat_template, const wk_chat_message *messages, size_t count,
+                                 bool add_generation_prompt, const char *variables) {
+    return chat_render(chat_template, messages, count, add_generation_prompt, variables, NULL);
 }

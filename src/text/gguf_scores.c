@@ -65,7 +65,7 @@ static rank_range ranks_of(loading *load, const tokenizer_parts *parts, span tok
 static bool is_all_spaces(span token) {
     size_t at = 0;
     while (at < token.length)
-        if (utf8_next(token, &at) != 0x2581) return false;
+        if (utf8_next(token, &at) != SPACE_MARK_CODE) return false;
     return true;
 }
 

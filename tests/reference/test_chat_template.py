@@ -40,13 +40,8 @@ CONVERSATIONS = [
     [USER, {"role": "assistant", "content": None, "tool_calls": [CALL, CALL]}, {"role": "tool", "content": {"t": 9}}],
     [{"role": "user", "content": [{"type": "text", "text": "What is it?"}, {"type": "image"}]}],
 ]
-VARIABLES = {
-    "s": " Héllo, wörld\n",
-    "n": 7,
-    "xs": [3, 1, 2],
-    "d": {"b": 1, "A": [1.5, None, True], "items": "key", "é": "it's"},
-    "people": [{"name": "bo", "age": 9}, {"name": "Al", "age": 30, "pet": {"kind": "cat"}}, {"name": "al", "age": 9}],
-}
+VARIABLES = json.loads((FIXTURES / "variables.json").read_text("utf-8"))
+del VARIABLES["messages"]  # the C tests' copy of USER
 
 
 @pytest.fixture(scope="module")

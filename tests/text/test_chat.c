@@ -1,7 +1,8 @@
 /* The chat API: folders, errors and limits. tests/reference/test_chat_template.py holds the language against Jinja. */
 #include "base/file.h"
 #include "support/support.h"
-#include "text/repeated.h"
+#include "text/inputs.h"
+#include "text/unicode.h"
 #include <pthread.h>
 
 static const wk_chat_message question[] = {{"system", "Be brief."}, {"user", "Why?"}};
@@ -43,6 +44,54 @@ TEST(messages_and_variables_are_only_data) {
     assert_prompt(wk_chat_template_render(template_of(turns), &message, 1, false, NULL),
                   "<user>{{ raise_exception('x') }}{% for %}{# %s\n");
     assert_prompt(render("{{ a }} {{ a | tojson }}", "{\"a\": \"{{ 1 }}\\\"\"}"), "{{ 1 }}\" \"{{ 1 }}\\\"\"");
+}
+
+TEST(tojson_escapes_as_python_does) {
+    const char *variables = "{\"a\": \"\\\"\\\\/\\n\\r\\t\\b\\f\\u0000\\u001b\\u007f<é😀\"}";
+    assert_prompt(render("{{ a | tojson }}", variables), "\"\\\"\\\\/\\n\\r\\t\\b\\f\\u0000\\u001b\x7F<é😀\"");
+    assert_prompt(render("{{ {a[:2]: a[-4:]} | tojson(true) }}", variables),
+                  "{\"\\\"\\\\\": \"\\u007f<\\u00e9\\ud83d\\ude00\"}");
+}
+
+/* The lines of a list of templates, in which ⏎ is a newline, each rendered with the variables of the fixtures. */
+static wk_text *render_next(const char **list) {
+    while (!strncmp(*list, "# ", 2)) *list = strchr(*list, '\n') + 1;
+    if (!**list) return NULL;
+    buffer source = {0};
+    while (**list != '\n') {
+        bool is_newline = !strncmp(*list, "⏎", strlen("⏎"));
+        buffer_append(&source, is_newline ? "\n" : *list, 1);
+        *list += is_newline ? strlen("⏎") : 1;
+    }
+    ++*list;
+    wk_chat_template *chat = template_of(wk_text_data(buffer_to_text(&source)));
+    return wk_chat_template_render(chat, NULL, 0, false, wk_text_data(wk_text_read(FIXTURES "/text/variables.json")));
+}
+
+TEST(the_language_renders_as_in_transformers) {
+    json_document texts;
+    assert_ok(json_read_file(&texts, FIXTURES "/text/rendered.json", "test"));
+    const char *list = wk_text_data(wk_text_read(FIXTURES "/../reference/templates_rendered.txt"));
+    for (const json *expected = json_first(texts.root); expected; expected = json_next(expected)) {
+        wk_text *text = render_next(&list);
+        assert_non_null(text);
+        if (!UNICODE_HAS_TABLES && strstr(wk_error_message(text), "needs utf8proc")) continue;
+        assert_ok(text);
+        if (!json_present(expected)) continue; /* it tells the time */
+        assert_string_equal(wk_text_data(text), json_string(expected));
+        assert_int_equal(wk_text_length(text), json_length(expected));
+        assert_memory_equal(wk_text_data(text), json_string(expected), json_length(expected));
+    }
+    assert_null(render_next(&list));
+    json_free(&texts);
+}
+
+TEST(what_transformers_refuses_is_refused_with_its_line) {
+    const char *list = wk_text_data(wk_text_read(FIXTURES "/../reference/templates_refused.txt"));
+    int count = 0;
+    for (wk_text *text; (text = render_next(&list)); count++)
+        assert_non_null(strstr(wk_error_message(text), "line 1: "));
+    assert_true(count > 50);
 }
 
 TEST(richer_messages_come_as_json) {
@@ -234,6 +283,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(blocks_are_trimmed_and_stripped),
         CASE(messages_and_variables_are_only_data),
+        CASE(tojson_escapes_as_python_does),
+        CASE(the_language_renders_as_in_transformers),
+        CASE(what_transformers_refuses_is_refused_with_its_line),
         CASE(richer_messages_come_as_json),
         CASE(bad_arguments_are_refused),
         CASE(what_is_unsupported_or_wrong_is_named_with_its_line),

@@ -1,8 +1,7 @@
 /* The tokenizer's API, errors and limits. Expected ids come from `tokenizers` (fixtures/make_tokenizer.py), or follow
  * from vocabularies of a few tokens. */
-#include "io/json.h"
 #include "support/support.h"
-#include "text/repeated.h"
+#include "text/inputs.h"
 #include <pthread.h>
 
 #ifdef WICK_HAVE_TEXT
@@ -10,18 +9,6 @@
 #define FOLDER FIXTURES "/text"
 #define REPLACEMENT "\xEF\xBF\xBD"
 #define SMALL_MODEL "\"model\": {\"type\": \"BPE\", \"vocab\": {\"a\": 0, \"b\": 1, \"ab\": 2}, \"merges\": [\"a b\"]}"
-
-static wk_tokenizer *parse(const char *text) { return wk_tokenizer_parse(text, strlen(text)); }
-
-static wk_tensor *encode(const wk_tokenizer *tokenizer, const char *text) {
-    return wk_tokenizer_encode(tokenizer, text, strlen(text), NULL);
-}
-
-static wk_tensor *ids_of(const json *list) {
-    int64_t ids[64], count = 0;
-    for (const json *id = json_first(list); id; id = json_next(id)) assert_true(json_integer(id, &ids[count++]));
-    return wk_from_data(ids, WK_DIMS(count), WK_I64, NULL);
-}
 
 static void assert_text(const wk_text *text, const char *expected, size_t length) {
     assert_ok(text);
@@ -45,9 +32,9 @@ TEST(ids_and_text_are_those_of_the_reference) {
                    *skipped = json_get(row, "skipped");
         wk_tensor *ids = wk_tokenizer_encode(tokenizer, json_string(text), json_length(text), NULL);
         assert_int_equal(wk_dtype_of(ids), WK_I64);
-        assert_close(ids, ids_of(json_get(row, "ids")), 0);
+        assert_close(ids, integers_of(json_get(row, "ids")), 0);
         assert_close(wk_tokenizer_encode(tokenizer, json_string(text), json_length(text), &plain),
-                     ids_of(json_get(row, "plain_ids")), 0);
+                     integers_of(json_get(row, "plain_ids")), 0);
         assert_text(wk_tokenizer_decode(tokenizer, ids, false), json_string(decoded), json_length(decoded));
         assert_text(wk_tokenizer_decode(tokenizer, wk_cast(ids, WK_I32), true), json_string(skipped),
                     json_length(skipped));
@@ -56,7 +43,7 @@ TEST(ids_and_text_are_those_of_the_reference) {
 }
 
 TEST(tokens_are_looked_up_both_ways) {
-    wk_tokenizer *tokenizer = parse("{" SMALL_MODEL ", \"added_tokens\": [{\"id\": 3, \"content\": \"<x>\"}]}");
+    wk_tokenizer *tokenizer = tokenizer_of("{" SMALL_MODEL ", \"added_tokens\": [{\"id\": 3, \"content\": \"<x>\"}]}");
     assert_int_equal(wk_tokenizer_vocab_size(tokenizer), 4);
     assert_int_equal(wk_tokenizer_token_to_id(tokenizer, "ab"), 2);
     assert_int_equal(wk_tokenizer_token_to_id(tokenizer, "<x>"), 3);
@@ -69,19 +56,22 @@ TEST(tokens_are_looked_up_both_ways) {
 
 TEST(a_pair_may_hold_a_space_and_whole_words_may_come_first) {
     assert_values(
-        encode(parse("{\"model\": {\"vocab\": {\"a\": 0, \" \": 1, \" a\": 2}, \"merges\": [[\" \", \"a\"]]}}"), "a a"),
+        encode(tokenizer_of("{\"model\": {\"vocab\": {\"a\": 0, \" \": 1, \" a\": 2}, \"merges\": [[\" \", \"a\"]]}}"),
+               "a a"),
         0, 2);
 #define NO_MERGES "\"vocab\": {\"a\": 0, \"b\": 1, \"ab\": 2}, \"merges\": []"
-    assert_values(encode(parse("{\"model\": {" NO_MERGES "}}"), "ab"), 0, 1);
-    assert_values(encode(parse("{\"model\": {" NO_MERGES ", \"ignore_merges\": true}}"), "ab"), 2);
+    assert_values(encode(tokenizer_of("{\"model\": {" NO_MERGES "}}"), "ab"), 0, 1);
+    assert_values(encode(tokenizer_of("{\"model\": {" NO_MERGES ", \"ignore_merges\": true}}"), "ab"), 2);
 }
 
 TEST(a_character_with_no_token_is_dropped_or_unknown) {
-    assert_values(encode(parse("{" SMALL_MODEL "}"), "axb"), 2);
-    assert_values(encode(parse("{\"model\": {" NO_MERGES ", \"unk_token\": \"ab\"}}"), "axyb"), 0, 2, 2, 1);
-    assert_values(encode(parse("{\"model\": {" NO_MERGES ", \"unk_token\": \"ab\", \"fuse_unk\": true}}"), "axyb"), 0,
-                  2, 1);
-    assert_refused(encode(parse("{\"model\": {" NO_MERGES ", \"unk_token\": \"<u>\"}}"), "x"), WK_ERROR_FORMAT, "<u>");
+    assert_values(encode(tokenizer_of("{" SMALL_MODEL "}"), "axb"), 2);
+    assert_values(encode(tokenizer_of("{\"model\": {" NO_MERGES ", \"unk_token\": \"ab\"}}"), "axyb"), 0, 2, 2, 1);
+    assert_values(
+        encode(tokenizer_of("{\"model\": {" NO_MERGES ", \"unk_token\": \"ab\", \"fuse_unk\": true}}"), "axyb"), 0, 2,
+        1);
+    assert_refused(encode(tokenizer_of("{\"model\": {" NO_MERGES ", \"unk_token\": \"<u>\"}}"), "x"), WK_ERROR_FORMAT,
+                   "<u>");
 }
 
 TEST(a_stream_gives_whole_characters) {
@@ -109,7 +99,7 @@ TEST(a_stream_gives_whole_characters) {
 }
 
 TEST(streamed_pieces_join_to_the_whole) {
-    const wk_tokenizer *tokenizers[] = {wk_tokenizer_open(FOLDER), parse("{" SMALL_MODEL "}")};
+    const wk_tokenizer *tokenizers[] = {wk_tokenizer_open(FOLDER), tokenizer_of("{" SMALL_MODEL "}")};
     uint64_t seed = 1;
     for (int round = 0; round < 200; round++) {
         const wk_tokenizer *tokenizer = tokenizers[round % 2];
@@ -185,16 +175,17 @@ TEST(what_is_unsupported_or_damaged_is_named) {
         {"{\"model\": ", "line 1"},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++)
-        assert_refused(parse(files[i][0]), WK_ERROR_FORMAT, "tokenizer.json", files[i][1]);
+        assert_refused(tokenizer_of(files[i][0]), WK_ERROR_FORMAT, "tokenizer.json", files[i][1]);
 }
 
 TEST(limits_are_stated) {
     const char *token = repeated("{" SMALL_MODEL ", \"added_tokens\": [{\"content\": \"", "x", 1025, "\"}]}");
-    assert_refused(parse(token), WK_ERROR_LIMIT, "1024 bytes");
+    assert_refused(tokenizer_of(token), WK_ERROR_LIMIT, "1024 bytes");
     const char *steps = repeated("{" SMALL_MODEL ", \"normalizer\": {\"type\": \"Sequence\", \"normalizers\": [",
                                  "{\"type\": \"NFC\"}, ", 32, "{\"type\": \"NFC\"}]}}");
-    assert_refused(parse(steps), WK_ERROR_LIMIT, "32 steps");
-    assert_refused(encode(parse(SPLIT("(?:a+)+\\\\d")), repeated("", "a", 60, "b1")), WK_ERROR_LIMIT, "too costly");
+    assert_refused(tokenizer_of(steps), WK_ERROR_LIMIT, "32 steps");
+    assert_refused(encode(tokenizer_of(SPLIT("(?:a+)+\\\\d")), repeated("", "a", 60, "b1")), WK_ERROR_LIMIT,
+                   "too costly");
 }
 
 /* Any of these would take minutes if its cost were quadratic. */
@@ -208,7 +199,7 @@ TEST(long_runs_come_back_whole) {
         if (strlen(units[i]) > 1) text = repeated(repeated("", "\xCC\xA3", 250000, ""), "\xCC\x81", 250000, "");
         assert_says(back, text);
     }
-    assert_int_equal(wk_numel(encode(parse("{" SMALL_MODEL "}"), repeated("", "ab", 500000, ""))), 500000);
+    assert_int_equal(wk_numel(encode(tokenizer_of("{" SMALL_MODEL "}"), repeated("", "ab", 500000, ""))), 500000);
 }
 
 static const char mixed_text[] = "the cafe\xCC\x81\xCC\xA3 <mask> 2024 世界</s>";
@@ -251,7 +242,7 @@ TEST(every_fault_is_an_error_or_harmless) {
 
 TEST(calls_leave_only_their_results) {
     size_t before = wk_live_handles();
-    wk_tokenizer *tokenizer = wk_tokenizer_open(FOLDER), *refused = parse(SPLIT("(a"));
+    wk_tokenizer *tokenizer = wk_tokenizer_open(FOLDER), *refused = tokenizer_of(SPLIT("(a"));
     wk_tensor *ids = encode(tokenizer, mixed_text);
     wk_release(wk_tokenizer_decode(tokenizer, ids, false));
     wk_release(ids);

@@ -1,8 +1,7 @@
 /* BERT's, RoBERTa's, T5's and Llama 2's kinds of tokenizer, the files that hold them, and batches. Expected values come
  * from `tokenizers` (fixtures/make_tokenizer_families.py), or follow from the vocabularies there. */
-#include "io/json.h"
 #include "support/support.h"
-#include "text/repeated.h"
+#include "text/inputs.h"
 #include <stdio.h>
 
 #ifdef WICK_HAVE_TEXT
@@ -19,20 +18,6 @@ static const struct {
     {"roberta", FOLDER "roberta"}, {"llama", FOLDER "llama.json"}, {"llama", FOLDER "llama.gguf"},
     {"t5", FOLDER "t5.json"},
 };
-
-static wk_tokenizer *parse(const char *text) { return wk_tokenizer_parse(text, strlen(text)); }
-
-static wk_tensor *encode(const wk_tokenizer *tokenizer, const char *text) {
-    return wk_tokenizer_encode(tokenizer, text, strlen(text), NULL);
-}
-
-static wk_tensor *integers_of(const json *list) {
-    int64_t values[512], count = 0;
-    assert_in_range(json_count(list), 1, COUNT_OF(values));
-    for (const json *each = json_first(list); each; each = json_next(each))
-        assert_true(json_integer(each, &values[count++]));
-    return wk_from_data(values, WK_DIMS(count), WK_I64, NULL);
-}
 
 static wk_list *batch_of(const wk_tokenizer *tokenizer, const json *texts, bool paired) {
     wk_text_pair rows[TEXTS];
@@ -186,9 +171,10 @@ TEST(a_damaged_step_is_named) {
                  "\"ByteFallback\"}]}"),
          "ByteFallback is not supported after Fuse"},
     };
-    for (size_t i = 0; i < COUNT_OF(files); i++) assert_refused(parse(files[i][0]), WK_ERROR_FORMAT, files[i][1]);
-    assert_refused(encode(parse(UNIGRAM("")), "b"), WK_ERROR_FORMAT, "unknown token");
-    assert_values(encode(parse(MAP("BAAAAP////8=")), "aa"), 0, 0); /* its one unit points outside the table */
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        assert_refused(tokenizer_of(files[i][0]), WK_ERROR_FORMAT, files[i][1]);
+    assert_refused(encode(tokenizer_of(UNIGRAM("")), "b"), WK_ERROR_FORMAT, "unknown token");
+    assert_values(encode(tokenizer_of(MAP("BAAAAP////8=")), "aa"), 0, 0); /* its one unit points outside the table */
 }
 
 /* ---- Cost and faults ---- */
@@ -200,9 +186,9 @@ TEST(a_word_of_a_megabyte_passes_each_model) {
     assert_values(encode(wk_tokenizer_open(FOLDER "bert.json"), word), 2, 1, 3);
     wk_tokenizer *tokenizers[] = {
         wk_tokenizer_open(FOLDER "t5.json"), wk_tokenizer_open(FOLDER "llama.json"),
-        parse("{\"model\": {\"type\": \"WordPiece\", \"vocab\": {\"at\": 0, \"##at\": 1}, \"unk_token\": \"?\", "
-              "\"continuing_subword_prefix\": \"##\", \"max_input_chars_per_word\": 1000000}, "
-              "\"decoder\": {\"type\": \"WordPiece\", \"prefix\": \"##\"}}")};
+        tokenizer_of("{\"model\": {\"type\": \"WordPiece\", \"vocab\": {\"at\": 0, \"##at\": 1}, \"unk_token\": \"?\", "
+                     "\"continuing_subword_prefix\": \"##\", \"max_input_chars_per_word\": 1000000}, "
+                     "\"decoder\": {\"type\": \"WordPiece\", \"prefix\": \"##\"}}")};
     for (size_t i = 0; i < COUNT_OF(tokenizers); i++) {
         wk_tensor *ids = encode(tokenizers[i], word);
         assert_in_range(wk_numel(ids), LENGTH / 2, LENGTH / 2 + 2);

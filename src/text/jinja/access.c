@@ -73,12 +73,12 @@ value value_slice(engine *e, value owner, value start, value stop, value step) {
             span_part(owner.text, offset_of(owner.text, first), offset_of(owner.text, end > first ? end : first)));
 
     value all = value_items(e, owner), list = empty_value(owner.kind);
-    buffer text = {0};
+    draft text = {0};
     if (stride > length) stride = length + 1; /* so that the position cannot overflow */
     if (stride < -length) stride = -length - 1;
     for (int64_t at = first; (stride > 0 ? at < end : at > end) && !e->failure; at += stride) {
-        if (is_string) engine_write(e, &text, all.items[at].text);
+        if (is_string) draft_write(e, &text, all.items[at].text);
         else value_append(e, &list, all.items[at]);
     }
-    return is_string ? string_value(engine_take(e, &text)) : list;
+    return is_string ? string_value(draft_finish(e, &text)) : list;
 }

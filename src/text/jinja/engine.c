@@ -5,7 +5,7 @@
 struct arena_block {
     struct arena_block *older;
     size_t used, size;
-    uint64_t words[];
+    uint64_t words[]; /* `size` bytes, and then their marks if the engine keeps them */
 };
 
 void engine_free(engine *self) {
@@ -16,22 +16,22 @@ void engine_free(engine *self) {
     }
 }
 
-static void run_out_of_memory(engine *self) {
-    if (!self->failure) self->failure = fail_out_of_memory();
+bool engine_allocated(engine *self, bool allocated) {
+    if (!allocated && !self->failure) self->failure = fail_out_of_memory();
+    return allocated;
 }
 
+/* Blocks grow with the whole, so that there are never more than a few dozen for engine_marks to search. */
 static bool add_block(engine *self, size_t bytes) {
     enum { SMALLEST_BLOCK = 16 << 10 };
-    size_t size = bytes > SMALLEST_BLOCK ? bytes : SMALLEST_BLOCK;
-    if (size > MAX_ENGINE_BYTES - self->allocated) {
+    size_t room = MAX_ENGINE_BYTES - self->allocated, size = SMALLEST_BLOCK + self->allocated / 4;
+    if (bytes > room) {
         engine_fail(self, WK_ERROR_LIMIT, "the template needs more than %d MiB of memory", MAX_ENGINE_BYTES >> 20);
         return false;
     }
-    struct arena_block *block = memory_zeroed(1, sizeof *block + size);
-    if (!block) {
-        run_out_of_memory(self);
-        return false;
-    }
+    size = bytes > size ? bytes : size > room ? room : size;
+    struct arena_block *block = memory_zeroed(1, sizeof *block + (self->keeps_marks ? 2 * size : size));
+    if (!engine_allocated(self, block)) return false;
     *block = (struct arena_block){self->blocks, 0, size};
     self->blocks = block;
     self->allocated += size;
@@ -47,19 +47,27 @@ void *engine_allocate(engine *self, size_t bytes) {
     return memory;
 }
 
-static bool text_fits(engine *self, size_t length) {
+char *engine_marks(const engine *self, span text) {
+    for (struct arena_block *block = self->keeps_marks ? self->blocks : NULL; block; block = block->older) {
+        size_t offset = (uintptr_t)text.data - (uintptr_t)block->words;
+        if (offset < block->used) return (char *)block->words + block->size + offset;
+    }
+    return NULL;
+}
+
+bool engine_text_fits(engine *self, size_t length) {
     if (length > MAX_TEXT_BYTES)
         engine_fail(self, WK_ERROR_LIMIT, "the text would be longer than %d MiB", MAX_TEXT_BYTES >> 20);
     return !self->failure;
 }
 
 span engine_copy(engine *self, span text) {
-    char *copy = text_fits(self, text.length) ? engine_allocate(self, text.length + 1) : NULL;
+    char *copy = engine_text_fits(self, text.length) ? engine_allocate(self, text.length + 1) : NULL;
     return copy ? (span){memcpy(copy, text.data, text.length), text.length} : span_of("");
 }
 
 span engine_take(engine *self, buffer *text) {
-    if (text->failed) run_out_of_memory(self);
+    engine_allocated(self, !text->failed);
     span copy = engine_copy(self, span_of_buffer(text));
     buffer_free(text);
     return copy;
@@ -90,10 +98,4 @@ bool engine_enter(engine *self) {
     if (!engine_step(self, 1)) return false;
     self->depth++;
     return true;
-}
-
-void engine_write(engine *self, buffer *out, span text) {
-    if (!engine_scan(self, text.length) || !text_fits(self, out->length + text.length)) return;
-    buffer_append_span(out, text);
-    if (out->failed) run_out_of_memory(self);
 }

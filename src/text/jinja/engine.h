@@ -14,15 +14,17 @@ enum {
     MAX_ENGINE_BYTES = 256 << 20,
 };
 
-/* Set `op` and leave the rest 0. */
+/* Set `op` and perhaps `keeps_marks`, and leave the rest 0. */
 typedef struct {
     const char *op;
+    bool keeps_marks; /* see draft.h */
     void *failure;
     int line; /* for messages; 0 outside the template */
     int depth;
     int64_t steps;
     struct arena_block *blocks;
     size_t allocated;
+    size_t printed; /* into the output, and into the blocks and macros that are under way */
 } engine;
 
 /* Frees the memory. The failure stays the caller's. */
@@ -30,6 +32,9 @@ void engine_free(engine *self);
 
 /* Zeroed memory, or NULL after a failure. */
 void *engine_allocate(engine *self, size_t bytes);
+
+/* The marks of a text, one for each byte; NULL if it lies outside the engine's memory, or the engine keeps none. */
+char *engine_marks(const engine *self, span text);
 
 /* A copy that lasts as long as the engine's memory, with a NUL after it. */
 span engine_copy(engine *self, span text);
@@ -43,6 +48,12 @@ void engine_fail(engine *self, wk_error_kind kind, const char *reason, ...) PRIN
 /* The usual kind: the template is wrong, or needs what wick lacks. */
 #define engine_refuse(self, ...) engine_fail(self, WK_ERROR_FORMAT, __VA_ARGS__)
 
+/* Fails for lack of memory unless `allocated`, which it returns. */
+bool engine_allocated(engine *self, bool allocated);
+
+/* Fails if a text of this length is past the limit. Returns whether to go on. */
+bool engine_text_fits(engine *self, size_t length);
+
 /* Each counts work, and returns whether to go on. */
 bool engine_step(engine *self, size_t steps);
 static inline bool engine_scan(engine *self, size_t bytes) { return engine_step(self, 1 + bytes / BYTES_PER_STEP); }
@@ -50,9 +61,3 @@ static inline bool engine_scan(engine *self, size_t bytes) { return engine_step(
 /* Goes one level deeper, as one step. If that succeeds, engine_leave must follow. */
 bool engine_enter(engine *self);
 static inline void engine_leave(engine *self) { self->depth--; }
-
-/* Appends within the limits. */
-void engine_write(engine *self, buffer *out, span text);
-static inline void engine_write_text(engine *self, buffer *out, const char *text) {
-    engine_write(self, out, span_of(text));
-}

@@ -9,7 +9,7 @@ typedef struct frame {
 } frame;
 
 /* Appends what the statements print, given a dict of variables. Check the engine for a failure. */
-void template_render(engine *e, const node *statements, value variables, buffer *out);
+void template_render(engine *e, const node *statements, value variables, draft *out);
 
 value evaluate(engine *e, frame *scope, const node *expression);
 

@@ -5,7 +5,7 @@
 
 typedef enum { FLOW_ON, FLOW_BREAK, FLOW_CONTINUE } flow;
 
-static flow execute(engine *e, frame *scope, const node *statements, buffer *out);
+static flow execute(engine *e, frame *scope, const node *statements, draft *out);
 
 /* In the engine's memory, because a macro may outlive the block that defined it. NULL after a failure. */
 static frame *frame_new(engine *e, frame *outer) {
@@ -14,7 +14,7 @@ static frame *frame_new(engine *e, frame *outer) {
     return made;
 }
 
-static flow execute_inside(engine *e, frame *outer, const node *statements, buffer *out) {
+static flow execute_inside(engine *e, frame *outer, const node *statements, draft *out) {
     frame *inner = frame_new(e, outer);
     return inner ? execute(e, inner, statements, out) : FLOW_ON;
 }
@@ -84,7 +84,7 @@ value loop_attribute(engine *e, value loop, span name) {
     return method_of(e, loop, name);
 }
 
-static flow execute_for(engine *e, frame *scope, const node *self, buffer *out) {
+static flow execute_for(engine *e, frame *scope, const node *self, draft *out) {
     value all = value_items(e, evaluate(e, scope, self->subject));
     loop_state *loop = engine_allocate(e, sizeof *loop);
     if (!loop) return FLOW_ON;
@@ -108,9 +108,10 @@ static flow execute_for(engine *e, frame *scope, const node *self, buffer *out) 
 /* ---- Macros ---- */
 
 value capture(engine *e, frame *scope, const node *statements) {
-    buffer out = {0};
+    draft out = {0};
     execute_inside(e, scope, statements, &out);
-    return string_value(engine_take(e, &out));
+    e->printed -= out.bytes.length;
+    return string_value(draft_finish(e, &out));
 }
 
 value macro_call(engine *e, value macro, value positional, value named) {
@@ -134,14 +135,14 @@ value macro_call(engine *e, value macro, value positional, value named) {
 
 /* ---- Statements ---- */
 
-static flow execute_if(engine *e, frame *scope, const node *self, buffer *out) {
+static flow execute_if(engine *e, frame *scope, const node *self, draft *out) {
     for (const node *branch = self->arguments; branch; branch = branch->next)
         if (!branch->condition || value_is_true(evaluate(e, scope, branch->condition)))
             return execute(e, scope, branch->body, out);
     return FLOW_ON;
 }
 
-static flow execute_with(engine *e, frame *scope, const node *self, buffer *out) {
+static flow execute_with(engine *e, frame *scope, const node *self, draft *out) {
     frame *inner = frame_new(e, scope);
     if (!inner) return FLOW_ON;
     for (const node *setting = self->arguments; setting; setting = setting->next)
@@ -149,7 +150,14 @@ static flow execute_with(engine *e, frame *scope, const node *self, buffer *out)
     return execute(e, inner, self->body, out);
 }
 
-static flow execute_one(engine *e, frame *scope, const node *self, buffer *out) {
+/* Blocks and macros nest, so all their unfinished texts share the output's limit. */
+static void print(engine *e, draft *out, value printed) {
+    size_t before = out->bytes.length;
+    value_write(e, out, printed);
+    engine_text_fits(e, e->printed += out->bytes.length - before);
+}
+
+static flow execute_one(engine *e, frame *scope, const node *self, draft *out) {
     switch (self->kind) {
     case NODE_IF: return execute_if(e, scope, self, out);
     case NODE_FOR: return execute_for(e, scope, self, out);
@@ -161,12 +169,12 @@ static flow execute_one(engine *e, frame *scope, const node *self, buffer *out) 
         dict_set(e, &scope->variables, string_value(self->name),
                  (value){VALUE_MACRO, .definition = self, .home = scope});
         break;
-    default: value_write(e, out, evaluate(e, scope, self->subject));
+    default: print(e, out, evaluate(e, scope, self->subject));
     }
     return FLOW_ON;
 }
 
-static flow execute(engine *e, frame *scope, const node *statements, buffer *out) {
+static flow execute(engine *e, frame *scope, const node *statements, draft *out) {
     flow result = FLOW_ON;
     for (const node *self = statements; self && result == FLOW_ON && engine_enter(e); self = self->next) {
         e->line = self->line;
@@ -176,6 +184,6 @@ static flow execute(engine *e, frame *scope, const node *statements, buffer *out
     return result;
 }
 
-void template_render(engine *e, const node *statements, value variables, buffer *out) {
+void template_render(engine *e, const node *statements, value variables, draft *out) {
     execute_inside(e, &(frame){NULL, variables}, statements, out);
 }

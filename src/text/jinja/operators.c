@@ -68,10 +68,10 @@ static bool is_joinable(value v) { return v.kind == VALUE_STRING || v.kind == VA
 static value concatenate(engine *e, value first, value rest, int64_t times) {
     if (!value_is_true(rest)) times = 0;
     if (first.kind == VALUE_STRING) {
-        buffer out = {0};
-        engine_write(e, &out, first.text);
-        for (; times > 0 && !e->failure; times--) engine_write(e, &out, rest.text);
-        return string_value(engine_take(e, &out));
+        draft out = {0};
+        draft_write(e, &out, first.text);
+        for (; times > 0 && !e->failure; times--) draft_write(e, &out, rest.text);
+        return string_value(draft_finish(e, &out));
     }
     value list = empty_value(first.kind);
     for (size_t i = 0; i < first.count; i++) value_append(e, &list, first.items[i]);

@@ -3,7 +3,7 @@
 #include "text/jinja/value.h"
 
 /* Appends str(v); an undefined value is nothing. */
-void value_write(engine *e, buffer *out, value v);
+void value_write(engine *e, draft *out, value v);
 
 /* The same as a string. */
 span value_text(engine *e, value v);

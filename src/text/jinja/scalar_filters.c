@@ -31,15 +31,15 @@ static span indentation(engine *e, value width, const char *purpose) {
 static value run_indent(engine *e, const invocation *call) {
     span indent = indentation(e, call->at[0].kind == VALUE_ABSENT ? integer_value(4) : call->at[0], call->name);
     span rest = value_text(e, value_combine(e, OPERATOR_ADD, call->subject, text_value("\n")));
-    buffer out = {0};
+    draft out = {0};
     for (bool first = true; rest.length && !e->failure; first = false) {
         span line = string_next_line(&rest);
-        if (!first) engine_write_text(e, &out, "\n");
+        if (!first) draft_write_text(e, &out, "\n");
         if (first ? value_is_true(call->at[1]) : line.length || value_is_true(call->at[2]))
-            engine_write(e, &out, indent);
-        engine_write(e, &out, line);
+            draft_write(e, &out, indent);
+        draft_write(e, &out, line);
     }
-    return string_value(engine_take(e, &out));
+    return string_value(draft_finish(e, &out));
 }
 
 /* transformers puts json.dumps in the place of Jinja's own, which escapes HTML. */

@@ -72,12 +72,12 @@ static value run_reverse(engine *e, const invocation *call) {
 static value run_join(engine *e, const invocation *call) {
     span separator = call->at[0].kind == VALUE_ABSENT ? span_of("") : value_text(e, call->at[0]);
     value list = attributes_of(e, value_items(e, call->subject), call->at[1], none_value());
-    buffer out = {0};
+    draft out = {0};
     for (size_t i = 0; i < list.count; i++) {
-        if (i) engine_write(e, &out, separator);
+        if (i) draft_write(e, &out, separator);
         value_write(e, &out, list.items[i]);
     }
-    return string_value(engine_take(e, &out));
+    return string_value(draft_finish(e, &out));
 }
 
 static value run_sum(engine *e, const invocation *call) {
@@ -89,7 +89,7 @@ static value run_sum(engine *e, const invocation *call) {
 
 static value run_sort(engine *e, const invocation *call) {
     value list = value_items(e, call->subject), path = call->at[2];
-    if (path.kind == VALUE_STRING && memchr(path.text.data, ',', path.text.length))
+    if (path.kind == VALUE_STRING && string_find(e, path.text, span_of(","), 0) != NOT_FOUND)
         engine_refuse(e, "sort by several attributes is not supported");
     /* Jinja wraps each key in a list, so keys that are equal need no order: all may be undefined. */
     value keys = keys_of(e, list, path, call->at[1]), wrapped = empty_value(VALUE_LIST);

@@ -112,12 +112,12 @@ static value run_count(engine *e, const invocation *call) {
 
 static value run_join(engine *e, const invocation *call) {
     value list = value_items(e, call->at[0]);
-    buffer out = {0};
+    draft out = {0};
     for (size_t i = 0; i < list.count; i++) {
-        if (i) engine_write(e, &out, call->subject.text);
-        engine_write(e, &out, expect_string(e, list.items[i], call->name));
+        if (i) draft_write(e, &out, call->subject.text);
+        draft_write(e, &out, expect_string(e, list.items[i], call->name));
     }
-    return string_value(engine_take(e, &out));
+    return string_value(draft_finish(e, &out));
 }
 
 static value run_isspace(engine *e, const invocation *call) {
@@ -142,11 +142,11 @@ static value format_field(engine *e, const invocation *call, span field, size_t 
 
 static value run_format(engine *e, const invocation *call) {
     span text = call->subject.text;
-    buffer out = {0};
+    draft out = {0};
     for (size_t at = 0, next = 0; at < text.length && !e->failure; at++) {
         bool is_brace = text.data[at] == '{' || text.data[at] == '}';
         if (!is_brace || (at + 1 < text.length && text.data[at + 1] == text.data[at])) {
-            engine_write(e, &out, span_part(text, at, at + 1));
+            draft_write(e, &out, span_part(text, at, at + 1));
             at += is_brace;
             continue;
         }
@@ -155,7 +155,7 @@ static value run_format(engine *e, const invocation *call) {
         else value_write(e, &out, format_field(e, call, span_part(text, at + 1, end), &next));
         at = end;
     }
-    return string_value(engine_take(e, &out));
+    return string_value(draft_finish(e, &out));
 }
 
 const builtin string_methods[] = {

@@ -26,6 +26,7 @@ span string_strip_characters(engine *e, span text, span characters, string_side 
 
 /* The plain search, with every byte that it compares counted as work. */
 static size_t search(engine *e, span text, span wanted, size_t first, size_t places, int direction) {
+    if (e->failure) return NOT_FOUND;
     size_t compared = 0, found = NOT_FOUND;
     for (size_t at = first; places && found == NOT_FOUND; places--, at += (size_t)direction) {
         size_t same = 0;
@@ -61,19 +62,19 @@ span string_next_line(span *rest) {
 }
 
 span string_replace(engine *e, span text, span old, span with, int64_t count) {
-    buffer out = {0};
+    draft out = {0};
     size_t copied = 0;
     for (size_t from = 0, at; count && (at = string_find(e, text, old, from)) != NOT_FOUND; count -= count > 0) {
-        engine_write(e, &out, span_part(text, copied, at));
-        engine_write(e, &out, with);
+        draft_write(e, &out, span_part(text, copied, at));
+        draft_write(e, &out, with);
         from = copied = at + old.length;
         if (old.length) continue;
         /* The empty string lies between characters, and at both ends. */
         if (from == text.length) break;
         utf8_next(text, &from);
     }
-    engine_write(e, &out, span_part(text, copied, text.length));
-    return engine_take(e, &out);
+    draft_write(e, &out, span_part(text, copied, text.length));
+    return draft_finish(e, &out);
 }
 
 bool string_needs_tables(engine *e, span text, const char *purpose) {
@@ -107,13 +108,16 @@ static bool raises_next(letter_case wanted, uint32_t code) {
 span string_change_case(engine *e, span text, letter_case wanted) {
     /* A character costs far more here than in a copy. */
     if (!engine_scan(e, 8 * text.length) || !string_needs_tables(e, text, "changing the case of")) return span_of("");
-    buffer out = {0};
+    draft out = {0};
+    const char *marks = marks_in(e, text);
     bool raise = wanted != CASE_LOWER;
     for (size_t start = 0, end = 0; start < text.length; start = end) {
         uint32_t code = utf8_next(text, &end);
-        if (raise) unicode_append_uppercase(&out, code, wanted == CASE_CAPITALIZE || wanted == CASE_TITLE);
-        else append_lower(&out, text, start, end);
+        size_t written = out.bytes.length;
+        if (raise) unicode_append_uppercase(&out.bytes, code, wanted == CASE_CAPITALIZE || wanted == CASE_TITLE);
+        else append_lower(&out.bytes, text, start, end);
+        if (marks && marks[start]) draft_mark(&out, written);
         raise = raises_next(wanted, code);
     }
-    return engine_take(e, &out);
+    return draft_finish(e, &out);
 }

@@ -1,6 +1,6 @@
 /* Python's operations on strings, which the lexer, the filters and the methods share. */
 #pragma once
-#include "text/jinja/engine.h"
+#include "text/jinja/draft.h"
 
 #define NOT_FOUND SIZE_MAX
 

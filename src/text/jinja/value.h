@@ -2,7 +2,7 @@
  * iterator ever change. A function that fails gives an undefined value. */
 #pragma once
 #include "io/json.h"
-#include "text/jinja/engine.h"
+#include "text/jinja/draft.h"
 
 typedef enum {
     VALUE_ABSENT,    /* an argument that was not given; a template never sees one */

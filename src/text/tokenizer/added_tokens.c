@@ -116,13 +116,38 @@ static bool stands_alone(span text, size_t start, size_t end) {
            !(end < text.length && unicode_is_word(utf8_next(text, &end)));
 }
 
+static bool is_literal(const token_scan *self, size_t at) { return self->literal[self->origins[at].start]; }
+
+static bool is_gap(uint32_t code) { return code == SPACE_MARK_CODE || unicode_is_space(code); }
+
+/* Where the first literal byte of a token lies, or its end. Spaces around it do not count: a normalizer makes "▁</s>"
+ * of
+ * "</s>", and that space may well be a message's last. */
+static size_t first_literal(const token_scan *self, size_t start, size_t end) {
+    size_t first = start, last = end;
+    for (size_t at = first; at < last && is_gap(utf8_next(self->text, &at));) first = at;
+    for (size_t at = last; at > first && is_gap(utf8_previous(self->text, &at));) last = at;
+    if (first == last) first = start, last = end;
+    while (first < last && !is_literal(self, first)) first++;
+    return first < last ? first : end;
+}
+
+/* The longest token at `start`, but no special one with a literal character. */
+static const added_token *token_at(const token_scan *self, size_t start) {
+    for (size_t end = self->text.length;;) {
+        const added_token *token = longest_prefix(self->set, span_part(self->text, start, end));
+        if (!token || !token->special || !self->literal) return token;
+        end = first_literal(self, start, start + token->spelling.length);
+        if (end == start + token->spelling.length) return token;
+    }
+}
+
 /* The next token that counts, which then ends at self->next; or NULL. */
 static const added_token *find_token(token_scan *self) {
     while (self->set->count && self->next < self->text.length) {
         size_t start = self->next;
-        const added_token *token = self->set->first_bytes[(unsigned char)self->text.data[start]]
-                                       ? longest_prefix(self->set, span_part(self->text, start, self->text.length))
-                                       : NULL;
+        const added_token *token =
+            self->set->first_bytes[(unsigned char)self->text.data[start]] ? token_at(self, start) : NULL;
         self->next += token ? token->spelling.length : 1;
         if (!token || (token->special && self->skip_special)) continue;
         if (!token->single_word || stands_alone(self->text, start, self->next)) return token;

@@ -32,14 +32,16 @@ void added_tokens_free(added_tokens *self);
 const added_token *added_token_by_id(const added_tokens *self, int64_t id);
 const added_token *added_token_by_content(const added_tokens *self, span content);
 
-/* Cuts a text at a set's tokens, leftmost and then longest. Set the first three fields and leave the rest 0. */
+/* Cuts a text at a set's tokens, leftmost and then longest. Set the first five fields and leave the rest 0. */
 typedef struct {
     const token_set *set;
     span text;
     bool skip_special;
-    size_t next;       /* where the search goes on */
-    size_t taken;      /* the end of the last token, with the spaces that it strips */
-    size_t spaces_end; /* of the last run of spaces that was stripped to the right */
+    const bool *literal;   /* NULL, or the characters of the text as it was given that no special token may have */
+    const origin *origins; /* of the bytes of `text`; needed with `literal` */
+    size_t next;           /* where the search goes on */
+    size_t taken;          /* the end of the last token, with the spaces that it strips */
+    size_t spaces_end;     /* of the last run of spaces that was stripped to the right */
     bool finished;
 } token_scan;
 

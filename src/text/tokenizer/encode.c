@@ -1,6 +1,4 @@
-/* A text passes the added tokens, the normalizer, the added tokens that are normalized, the pre-tokenizer and the
- * model.
- */
+/* A text passes the added tokens, the normalizer, the normalized added tokens, the pre-tokenizer and the model. */
 #include "text/tokenizer/encode.h"
 
 /* ---- Offsets ---- */
@@ -50,6 +48,42 @@ static void count_in_bytes(encoder *self, span text) {
     }
 }
 
+/* ---- Literal text. A vocabulary may list special tokens too, and then the model finds them in any text. ---- */
+
+static bool is_forged(const encoder *self, found_token token) {
+    const added_token *added = added_token_by_id(&self->parts->added, token.id);
+    if (!added || !added->special || token.id == self->parts->model.unknown_id) return false;
+    return memchr(self->literal + token.source.start, true, token.source.end - token.source.start);
+}
+
+static void *spell_out(encoder *self, int32_t id) {
+    const token_model *model = &self->parts->model;
+    span spelling = vocabulary_spelling(&model->tokens, vocabulary_find_id(&model->tokens, id));
+    void *failure = NULL;
+    for (size_t start = 0, end = 0; start < spelling.length && !failure; start = end) {
+        utf8_next(spelling, &end);
+        failure = model_encode(model, &self->words, (traced){span_part(spelling, start, end)}, &self->tokens);
+    }
+    return failure;
+}
+
+/* Among the model's tokens from `first` on, each special one from literal text gives way to its characters. */
+static void *replace_forged(encoder *self, size_t first) {
+    token_list *tokens = &self->tokens;
+    while (first < tokens->count && !is_forged(self, tokens->at[first])) first++;
+    size_t end = tokens->count;
+    void *failure = NULL;
+    for (size_t i = first; i < end && !failure; i++) {
+        found_token token = tokens->at[i];
+        if (is_forged(self, token)) failure = spell_out(self, token.id);
+        else token_list_add(tokens, token.id, token.source);
+    }
+    if (first == end) return NULL;
+    memmove(tokens->at + first, tokens->at + end, (tokens->count - end) * sizeof *tokens->at);
+    tokens->count -= end - first;
+    return failure;
+}
+
 /* ---- The steps ---- */
 
 static void *encode_word(void *context, traced word) {
@@ -57,6 +91,7 @@ static void *encode_word(void *context, traced word) {
     const vocabulary *tokens = &self->parts->model.tokens;
     size_t index = self->tokens.count;
     void *failure = model_encode(&self->parts->model, &self->words, word, &self->tokens);
+    if (!failure && self->literal) failure = replace_forged(self, index);
     for (; trims(self) && index < self->tokens.count; index++)
         trim_offsets(self, index, vocabulary_spelling(tokens, vocabulary_find_id(tokens, self->tokens.at[index].id)));
     return failure;
@@ -65,7 +100,7 @@ static void *encode_word(void *context, traced word) {
 /* Adds a set's tokens, and has `encode_plain` add those of the text between them. */
 static void *encode_around(encoder *self, const token_set *set, traced whole,
                            void *(*encode_plain)(encoder *, traced)) {
-    token_scan scan = {.set = set, .text = whole.text, .skip_special = self->skip_special};
+    token_scan scan = {set, whole.text, self->skip_special, self->literal, whole.origins};
     span plain;
     int32_t id;
     while (token_scan_next(&scan, &plain, &id)) {
@@ -106,7 +141,8 @@ void encoder_free(encoder *self) {
 void *encoder_add(encoder *self, span text) {
     traced whole = {text};
     self->first = self->tokens.count;
-    void *failure = self->offsets || self->parts->pre_tokenizer.needs_origins ? trace(self, &whole) : NULL;
+    bool needs_origins = self->offsets || self->literal || self->parts->pre_tokenizer.needs_origins;
+    void *failure = needs_origins ? trace(self, &whole) : NULL;
     if (!failure) failure = encode_around(self, &self->parts->added.raw, whole, encode_raw);
     if (!failure && self->offsets == WK_OFFSETS_BYTES) count_in_bytes(self, text);
     return failure;

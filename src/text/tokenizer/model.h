@@ -6,9 +6,6 @@
 #include "text/tokenizer/traced.h"
 #include "text/tokenizer/trie.h"
 
-/* How SentencePiece spells a space. */
-#define SPACE_MARK "\xE2\x96\x81"
-
 typedef struct {
     int32_t left, right, merged;
 } bpe_merge;

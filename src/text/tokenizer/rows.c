@@ -70,6 +70,17 @@ static wk_tensor *ids_of(const encoder *self, bool add_special_tokens) {
     return wk_scope_return(scope, ids);
 }
 
+static wk_tensor *encode_text(const wk_tokenizer *tokenizer, span text, wk_encode_options options,
+                              const bool *literal) {
+    encoder self;
+    encoder_init(&self, handle_object(tokenizer), options.split_special_tokens, WK_OFFSETS_NONE);
+    self.literal = literal;
+    void *failure = encoder_add(&self, text);
+    wk_tensor *result = failure ? failure : ids_of(&self, options.add_special_tokens);
+    encoder_free(&self);
+    return result;
+}
+
 wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, size_t length,
                                const wk_encode_options *options) {
     const char *op = "tokenizer_encode";
@@ -79,13 +90,18 @@ wk_tensor *wk_tokenizer_encode(const wk_tokenizer *tokenizer, const char *text, 
     if (!failure) failure = options_read(&chosen, sizeof chosen, options, op);
     if (!failure && !text && length) failure = fail(WK_ERROR_ARGUMENT, op, "text is NULL");
     if (!failure) failure = utf8_check(whole, WK_ERROR_ARGUMENT, op, "the text");
-    if (failure) return failure;
+    return failure ? failure : encode_text(tokenizer, whole, chosen, NULL);
+}
 
-    encoder self;
-    encoder_init(&self, handle_object(tokenizer), chosen.split_special_tokens, WK_OFFSETS_NONE);
-    failure = encoder_add(&self, whole);
-    wk_tensor *result = failure ? failure : ids_of(&self, chosen.add_special_tokens);
-    encoder_free(&self);
+wk_tensor *encode_marked(const wk_tokenizer *tokenizer, span text, const char *marks) {
+    void *failure = handle_check(tokenizer, &tokenizer_class, "tokenizer_encode", "tokenizer");
+    if (failure) return failure;
+    bool *literal = memory_zeroed(text.length, sizeof *literal), *next = literal;
+    if (!literal) return fail_out_of_memory();
+    for (size_t at = 0; at < text.length; at++)
+        if (!utf8_continues(text.data[at])) *next++ = marks[at];
+    wk_tensor *result = encode_text(tokenizer, text, (wk_encode_options){0}, literal);
+    memory_free(literal);
     return result;
 }
 

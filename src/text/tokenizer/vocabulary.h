@@ -5,6 +5,10 @@
 
 enum { NO_TOKEN = -1 };
 
+/* How SentencePiece spells a space. */
+#define SPACE_MARK "\xE2\x96\x81"
+enum { SPACE_MARK_CODE = 0x2581 };
+
 typedef struct {
     uint32_t offset, length;
     int32_t id;
