@@ -18,13 +18,14 @@ static bool reads_back(char *digits, double number) {
 }
 
 /* The fewest digits that read back as the same number, with an exponent outside [1e-4, 1e16). */
-static void append_float(buffer *out, double number) {
+static void append_float(engine *e, buffer *out, double number) {
+    enum { STEPS_PER_DIGIT = 50 };
     size_t start = out->length;
     int decimals = -1;
     do {
         buffer_truncate(out, start);
         buffer_format(out, "%.*e", ++decimals, number);
-        if (out->failed) return;
+        if (out->failed || !engine_step(e, STEPS_PER_DIGIT)) return;
     } while (decimals < 16 && !reads_back(out->data + start, number));
     long exponent = strtol(strchr(out->data + start, 'e') + 1, NULL, 10);
     if (exponent < -4 || exponent >= 16) return;
@@ -39,7 +40,7 @@ static void write_scalar(engine *e, draft *out, value v, bool as_json) {
     else if (v.kind == VALUE_INTEGER) buffer_format(&out->bytes, "%lld", (long long)v.integer);
     else if (isnan(v.real)) word = as_json ? "NaN" : "nan";
     else if (isinf(v.real)) word = &(as_json ? "-Infinity" : "-inf")[v.real > 0];
-    else if (engine_step(e, 100)) append_float(&out->bytes, v.real);
+    else append_float(e, &out->bytes, v.real);
     draft_write_text(e, out, word ? word : "");
 }
 

@@ -18,9 +18,7 @@ const added_token *added_token_by_content(const added_tokens *self, span content
 /* As in `tokenizers`, the id that the file states does not count: a token has the model's, or else the next new one. */
 static void load_token(added_tokens *self, loading *load, const json *item, const vocabulary *model, int32_t *new_id) {
     span content = span_of_json(field_required(load, item, "content", JSON_STRING));
-    if (content.length > MAX_ADDED_TOKEN_BYTES)
-        loading_refuse(load, WK_ERROR_LIMIT, "the token \"%.*s...\" is longer than %d bytes", SHOWN(content),
-                       MAX_ADDED_TOKEN_BYTES);
+    check_token_length(load, content, MAX_SOUGHT_TOKEN_BYTES);
     if (!content.length || load->failure) return;
     if (!vocabulary_find(&self->contents, content)) {
         int32_t id = vocabulary_id(model, content);
@@ -42,7 +40,8 @@ static void spell_tokens(added_tokens *self, loading *load, const normalizer *st
     for (size_t i = 0; i < self->contents.count && !load->failure; i++) {
         traced content = {vocabulary_spelling(&self->contents, &self->contents.entries[i])};
         if (self->tokens[i].normalized) loading_adopt(load, normalizer_run(steps, &scratch, &content));
-        self->tokens[i].spelling = loading_copy(load, content.text);
+        check_token_length(load, content.text, MAX_SOUGHT_TOKEN_BYTES);
+        if (!load->failure) self->tokens[i].spelling = loading_copy(load, content.text);
     }
     normalizer_scratch_free(&scratch);
 }

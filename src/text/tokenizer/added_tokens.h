@@ -3,8 +3,6 @@
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/vocabulary.h"
 
-enum { MAX_ADDED_TOKEN_BYTES = 1024 }; /* bounds the work at each place in a text */
-
 typedef struct {
     span spelling; /* what is looked for and decoded: the content, normalized if `normalized`; owned */
     int32_t id;

@@ -86,7 +86,7 @@ void bpe_load(token_model *self, loading *load, const json *model) {
     refuse_unsupported_options(load, model);
     self->bpe.fuse_unknown = field_flag(load, model, "fuse_unk", false);
     self->bpe.ignore_merges = field_flag(load, model, "ignore_merges", false);
-    model_load_tokens(self, load, model, false);
+    model_load_tokens(self, load, model);
     if (load->failure) return;
     for (uint32_t code = 0; code < BYTE_LEVEL_END; code++) {
         char bytes[4];

@@ -81,12 +81,12 @@ void character_map_run(const character_map *self, rewriting *out, traced from) {
     enum { LONGEST_CLUSTER = 5 }; /* in bytes; a longer one is looked up character by character */
     span text = from.text;
     size_t copied = 0;
-    for (size_t start = 0, end; start < text.length; start = end) {
+    for (size_t start = 0, end; start < text.length && rewrite_has_room(out); start = end) {
         bool is_plain =
             start + 1 < text.length && text.data[start] != '\r' && !((text.data[start] | text.data[start + 1]) & 0x80);
         end = is_plain ? start + 1 : unicode_cluster_end(text, start);
         if (!is_plain && end - start <= LONGEST_CLUSTER && replace_part(self, out, from, &copied, start, end)) continue;
-        for (size_t at = start; start < end; start = at) {
+        for (size_t at = start; start < end && rewrite_has_room(out); start = at) {
             utf8_next(text, &at);
             replace_part(self, out, from, &copied, start, at);
         }

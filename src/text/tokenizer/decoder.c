@@ -1,6 +1,7 @@
 /* The decoders. The recursion is one call deep for each stage. */
 #include "text/tokenizer/decoder.h"
 #include "text/tokenizer/byte_level.h"
+#include "text/tokenizer/growth.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include <ctype.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 static void load_stage(decoder_stage *stage, loading *load, const json *step, bool joined) {
     if (step_is(step, "WordPiece")) {
         stage->kind = DECODE_WORD_PIECE;
-        stage->text = loading_copy(load, span_of_json(field_required(load, step, "prefix", JSON_STRING)));
+        stage->text = field_text(load, step, "prefix");
         stage->cleans_up = field_flag(load, step, "cleanup", true);
     } else if (step_is(step, "Metaspace")) {
         stage->kind = DECODE_METASPACE;
@@ -18,7 +19,7 @@ static void load_stage(decoder_stage *stage, loading *load, const json *step, bo
         stage->strips_first = field_prepend_scheme(load, step) != PREPEND_NEVER;
     } else if (step_is(step, "Replace")) {
         stage->kind = DECODE_REPLACE;
-        stage->text = loading_copy(load, span_of_json(field_required(load, step, "content", JSON_STRING)));
+        stage->text = field_text(load, step, "content");
         field_pattern(load, step, &stage->wanted);
     } else if (step_is(step, "Strip")) {
         stage->kind = joined ? DECODE_STRIP_JOINED : DECODE_STRIP;
@@ -104,12 +105,13 @@ static void replace(decoder_run *self, size_t index, buffer *out, span token) {
     pattern_search *search = &self->searches[index];
     size_t copied = 0;
     pattern_search_begin(search, stage->wanted, token);
-    for (; token.length && pattern_search_next(search); copied = search->end) {
+    for (; token.length && out->length <= self->limit && pattern_search_next(search); copied = search->end) {
         buffer_append_span(out, span_part(token, copied, search->start));
         buffer_append_span(out, stage->text);
     }
     buffer_append_span(out, span_part(token, copied, token.length));
     self->failure = search->failure;
+    if (!self->failure && out->length > self->limit) self->failure = fail_overgrown("tokenizer_decode", "decoder");
 }
 
 static span stripped(const decoder_stage *stage, span token) {
@@ -168,9 +170,12 @@ static void release_characters(decoder_state *state, buffer *out, bool last) {
 static void release_run(decoder_run *self, size_t index) {
     span bytes = held_bytes(self->state);
     self->state->bytes_start += bytes.length;
+    size_t outer_limit = self->limit;
+    self->limit = growth_limit(bytes.length);
     if (bytes.length && utf8_is_valid(bytes)) run_from(self, index + 1, bytes);
     else
         for (size_t i = 0; i < bytes.length; i++) run_from(self, index + 1, span_of("\xEF\xBF\xBD"));
+    self->limit = outer_limit;
 }
 
 static bool hold_byte_token(decoder_state *state, span token) {
@@ -221,7 +226,10 @@ void decoder_run_begin(decoder_run *self, const decoder_steps *steps, decoder_st
     *self = (decoder_run){steps, state, *state};
 }
 
-void decoder_run_add(decoder_run *self, span token) { run_from(self, 0, token); }
+void decoder_run_add(decoder_run *self, span token) {
+    self->limit = growth_limit(token.length);
+    run_from(self, 0, token);
+}
 
 static void release_all(decoder_run *self, size_t index) {
     if (self->steps->stages[index].kind == DECODE_BYTE_FALLBACK) release_run(self, index);

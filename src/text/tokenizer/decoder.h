@@ -45,6 +45,7 @@ typedef struct {
     decoder_state *state, before;
     buffer text, rewritten[MAX_STEPS];
     pattern_search searches[MAX_STEPS];
+    size_t limit; /* of what Replace may make of the present token */
     void *failure;
 } decoder_run;
 

@@ -17,6 +17,13 @@ static void trim_offsets(const encoder *self, size_t index, span spelling) {
         source->end = source->end - trailing > source->start ? source->end - trailing : source->start;
 }
 
+/* For the last token. Many may take the same long run of spaces, which is then not walked again. */
+static void trim_added(const encoder *self, span taken, bool taken_before) {
+    origin *source = &self->tokens.at[self->tokens.count - 1].source;
+    if (taken_before && taken.length > MAX_SOUGHT_TOKEN_BYTES) source->start = source->end;
+    else trim_offsets(self, self->tokens.count - 1, taken);
+}
+
 static bool trims(const encoder *self) {
     return self->offsets && self->parts->post_processor.trims_offsets && !self->tokens.failed;
 }
@@ -103,7 +110,7 @@ static void *encode_around(encoder *self, const token_set *set, traced whole,
     token_scan scan = {set, whole.text, self->skip_special, self->literal, whole.origins};
     span plain;
     int32_t id;
-    while (token_scan_next(&scan, &plain, &id)) {
+    for (size_t furthest = 0; token_scan_next(&scan, &plain, &id);) {
         size_t start = (size_t)(plain.data - whole.text.data), end = start + plain.length;
         void *failure = plain.length ? encode_plain(self, traced_part(whole, start, end)) : NULL;
         if (failure) return failure;
@@ -114,7 +121,8 @@ static void *encode_around(encoder *self, const token_set *set, traced whole,
             utf8_previous(whole.text, &end);
         }
         token_list_add(&self->tokens, id, origin_of(whole, end, scan.taken));
-        if (trims(self)) trim_offsets(self, self->tokens.count - 1, span_part(whole.text, end, scan.taken));
+        if (trims(self)) trim_added(self, span_part(whole.text, end, scan.taken), scan.taken <= furthest);
+        if (scan.taken > furthest) furthest = scan.taken;
     }
     return self->tokens.failed ? fail_out_of_memory() : NULL;
 }
@@ -122,6 +130,7 @@ static void *encode_around(encoder *self, const token_set *set, traced whole,
 static void *encode_normalized(encoder *self, traced text) { return word_splitter_run(&self->splitter, text); }
 
 static void *encode_raw(encoder *self, traced text) {
+    word_splitter_allow(&self->splitter, growth_limit(text.text.length));
     void *failure = normalizer_run(&self->parts->normalizer, &self->normalized, &text);
     return failure ? failure : encode_around(self, &self->parts->added.normalized, text, encode_normalized);
 }

@@ -64,7 +64,7 @@ void field_pattern(loading *self, const json *step, pattern **out) {
     const json *written = field_required(self, step, "pattern", JSON_OBJECT);
     bool literal = json_get(written, "String");
     span source = span_of_json(field_required(self, written, literal ? "String" : "Regex", JSON_STRING));
-    if (!self->failure) loading_adopt(self, pattern_compile(out, source, literal));
+    if (!self->failure) loading_adopt(self, pattern_compile(out, source, literal ? PATTERN_STRING : PATTERN_REGEX));
 }
 
 span loading_copy(loading *self, span text) {
@@ -72,12 +72,22 @@ span loading_copy(loading *self, span text) {
     return (span){copy, loading_allocated(self, copy) ? text.length : 0};
 }
 
+span field_text(loading *self, const json *members, const char *key) {
+    return loading_copy(self, span_of_json(field_required(self, members, key, JSON_STRING)));
+}
+
+void check_token_length(loading *self, span token, int most) {
+    if (token.length > (size_t)most)
+        loading_refuse(self, WK_ERROR_LIMIT, "the token \"%.*s...\" is longer than %d bytes", SHOWN(token), most);
+}
+
 int32_t field_id(loading *self, const json *value, span token) {
     /* The margin leaves room to number the added tokens. */
     enum { MAX_ID = 1 << 30 };
-    int64_t id;
+    int64_t id = -1;
     if (json_integer(value, &id) && id >= 0 && id <= MAX_ID) return (int32_t)id;
-    loading_refuse(self, WK_ERROR_FORMAT, "the id of \"%.*s\" must be an integer from 0 to %d", SHOWN(token), MAX_ID);
+    loading_refuse(self, id > MAX_ID ? WK_ERROR_LIMIT : WK_ERROR_FORMAT,
+                   "the id of \"%.*s\" must be an integer from 0 to %d", SHOWN(token), MAX_ID);
     return 0;
 }
 

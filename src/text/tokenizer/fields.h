@@ -51,7 +51,11 @@ void field_pattern(loading *self, const json *step, pattern **out);
 
 /* A copy of the text, for span_free. */
 span loading_copy(loading *self, span text);
+span field_text(loading *self, const json *members, const char *key); /* of a required string */
 static inline void span_free(span copy) { memory_free((char *)copy.data); }
+
+/* Refuses a token of more than `most` bytes. */
+void check_token_length(loading *self, span token, int most);
 
 /* A value that must be an id; 0 after a failure. */
 int32_t field_id(loading *self, const json *value, span token);

@@ -19,9 +19,12 @@ const json *special_token_setting(const tokenizer_files *self, const char *name)
     return json_present(older) ? older : json_get(self->settings.root, name);
 }
 
-span special_token_of(const tokenizer_files *self, const char *name) {
-    const json *token = special_token_setting(self, name);
+span token_content(const json *token) {
     return span_of_json(json_is(token, JSON_OBJECT) ? json_get(token, "content") : token);
+}
+
+span special_token_of(const tokenizer_files *self, const char *name) {
+    return token_content(special_token_setting(self, name));
 }
 
 static void *read_gguf(tokenizer_files *self, const char *op) {

@@ -16,7 +16,10 @@ void tokenizer_files_free(tokenizer_files *self);
 /* The special token that the settings give under a name such as "pad_token": a string or an object; or NULL. */
 const json *special_token_setting(const tokenizer_files *self, const char *name);
 
-/* Its spelling, or an empty one. */
+/* The text of such a string or object, or an empty one. */
+span token_content(const json *token);
+
+/* A setting's spelling, or an empty one. */
 span special_token_of(const tokenizer_files *self, const char *name);
 
 /* Reads an object from a folder's file, or leaves the document empty if there is no such file. */

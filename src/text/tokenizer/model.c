@@ -2,13 +2,14 @@
 #include "text/tokenizer/model.h"
 #include <stdio.h>
 
-void model_load_tokens(token_model *self, loading *load, const json *model, bool allow_repeats) {
+void model_load_tokens(token_model *self, loading *load, const json *model) {
     const json *vocab = field_required(load, model, "vocab", JSON_OBJECT);
     if (!loading_allocated(load, vocabulary_init(&self->tokens, json_count(vocab)))) return;
     for (const json *key = json_first(vocab); key && !load->failure; key = json_next_key(key)) {
         span token = span_of_json(key);
         int32_t id = field_id(load, json_value_of(key), token);
-        if (!allow_repeats && vocabulary_find(&self->tokens, token))
+        check_token_length(load, token, self->kind == MODEL_BPE ? MAX_TOKEN_BYTES : MAX_SOUGHT_TOKEN_BYTES);
+        if (self->kind == MODEL_BPE && vocabulary_find(&self->tokens, token))
             loading_refuse(load, WK_ERROR_FORMAT, "the token \"%.*s\" is listed twice", SHOWN(token));
         else loading_allocated(load, vocabulary_add(&self->tokens, token, id));
     }

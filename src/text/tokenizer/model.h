@@ -60,8 +60,8 @@ void model_scratch_free(model_scratch *scratch);
 
 /* ---- Between the models ---- */
 
-/* Loads a "vocab" of tokens and ids, and the "unk_token". */
-void model_load_tokens(token_model *self, loading *load, const json *model, bool allow_repeats);
+/* Loads a "vocab" of tokens and ids, and the "unk_token". Only BPE refuses a token that is listed twice. */
+void model_load_tokens(token_model *self, loading *load, const json *model);
 
 /* Whether the model falls back on bytes and has a token for each of these. */
 bool model_has_bytes(const token_model *self, span text);

@@ -83,7 +83,7 @@ static void *lower(const normalizer_stage *self, normalizer_scratch *scratch, re
 /* ---- Stages that look at more ---- */
 
 static void *normalize(const normalizer_stage *self, normalizer_scratch *scratch, rewriting *out, traced from) {
-    for (size_t at = 0, length = from.text.length; at < length;) {
+    for (size_t at = 0, length = from.text.length; at < length && rewrite_has_room(out);) {
         size_t start = at;
         while (at < length && is_ascii(from, at) && (at + 1 == length || is_ascii(from, at + 1))) at++;
         rewrite_copy(out, traced_part(from, start, at));
@@ -119,7 +119,8 @@ static void *prepend(const normalizer_stage *self, normalizer_scratch *scratch, 
 static void *replace(const normalizer_stage *self, normalizer_scratch *scratch, rewriting *out, traced from) {
     pattern_search *search = &scratch->search;
     size_t copied = 0;
-    for (pattern_search_begin(search, self->wanted, from.text); pattern_search_next(search); copied = search->end) {
+    for (pattern_search_begin(search, self->wanted, from.text); rewrite_has_room(out) && pattern_search_next(search);
+         copied = search->end) {
         rewrite_copy(out, traced_part(from, copied, search->start));
         origin source = search->end ? origin_of(from, search->end - 1, search->end) : origin_of(from, 0, 1);
         if (!search->end) source.end = source.start;
@@ -136,12 +137,12 @@ static void *map(const normalizer_stage *self, normalizer_scratch *scratch, rewr
 }
 
 void *normalizer_run(const normalizer *self, normalizer_scratch *scratch, traced *text) {
+    size_t limit = growth_limit(text->text.length);
     for (size_t i = 0; i < self->count && text->text.length; i++) {
         rewriting *out = &scratch->turns[i % 2];
-        rewrite_begin(out, *text);
+        rewrite_begin(out, *text, limit);
         void *failure = self->stages[i].run(&self->stages[i], scratch, out, *text);
-        if (failure) return failure;
-        if (!rewrite_end(out, text)) return fail_out_of_memory();
+        if (failure || (failure = rewrite_end(out, text, "normalizer"))) return failure;
     }
     return NULL;
 }
@@ -171,10 +172,6 @@ static void load_bert(normalizer *self, loading *load, const json *step) {
     if (lowercase) add(self, (normalizer_stage){lower, may_be_capital});
 }
 
-static span field_content(loading *load, const json *step, const char *key) {
-    return loading_copy(load, span_of_json(field_required(load, step, key, JSON_STRING)));
-}
-
 static void load_step(normalizer *self, loading *load, const json *step) {
     static const char *const forms[] = {"NFC", "NFD", "NFKC", "NFKD"};
     normal_form form = FORM_NFC;
@@ -187,10 +184,10 @@ static void load_step(normalizer *self, loading *load, const json *step) {
         add(self, (normalizer_stage){strip, .left = field_flag(load, step, "strip_left", false),
                                      .right = field_flag(load, step, "strip_right", false)});
     else if (step_is(step, "Prepend"))
-        add(self, (normalizer_stage){prepend, .content = field_content(load, step, "prepend")});
+        add(self, (normalizer_stage){prepend, .content = field_text(load, step, "prepend")});
     else if (step_is(step, "Replace"))
         field_pattern(load, step,
-                      &add(self, (normalizer_stage){replace, .content = field_content(load, step, "content")})->wanted);
+                      &add(self, (normalizer_stage){replace, .content = field_text(load, step, "content")})->wanted);
     else if (step_is(step, "Precompiled")) character_map_load(&add(self, (normalizer_stage){map})->map, load, step);
     else
         step_refuse(load, step,

@@ -4,7 +4,8 @@
 #include "base/memory.h"
 
 void pattern_search_begin(pattern_search *self, const pattern *wanted, span text) {
-    *self = (pattern_search){.memory = self->memory, .wanted = wanted, .text = text};
+    int64_t steps = self->steps - PATTERN_STEPS_PER_BYTE * (int64_t)text.length;
+    *self = (pattern_search){.memory = self->memory, .steps = steps, .wanted = wanted, .text = text};
 }
 
 #ifdef WICK_HAVE_TEXT
@@ -36,6 +37,7 @@ static void *compile(pattern *self, span translated, span source, uint32_t optio
     pcre2_compile_context *context = self->allocator ? pcre2_compile_context_create(self->allocator) : NULL;
     if (!context) return fail_out_of_memory();
     pcre2_set_newline(context, PCRE2_NEWLINE_LF);
+    pcre2_set_parens_nest_limit(context, MAX_PATTERN_NESTING);
     int error;
     size_t offset;
     self->code = pcre2_compile((PCRE2_SPTR)translated.data, translated.length, options, &error, &offset, context);
@@ -44,20 +46,33 @@ static void *compile(pattern *self, span translated, span source, uint32_t optio
         if (error == PCRE2_ERROR_HEAP_FAILED) return fail_out_of_memory();
         PCRE2_UCHAR reason[160];
         pcre2_get_error_message(error, reason, sizeof reason);
-        return fail(WK_ERROR_FORMAT, "tokenizer", "the pattern \"%.*s\" does not compile: %s", SHOWN(source), reason);
+        bool too_much = error == PCRE2_ERROR_PARENTHESES_NEST_TOO_DEEP || error == PCRE2_ERROR_PATTERN_TOO_LARGE;
+        return fail(too_much ? WK_ERROR_LIMIT : WK_ERROR_FORMAT, "tokenizer",
+                    "the pattern \"%.*s\" does not compile: %s", SHOWN(source), reason);
     }
     /* Where there is no JIT, or no executable memory, the interpreter gives the same matches. */
     pcre2_jit_compile(self->code, PCRE2_JIT_COMPLETE);
     return NULL;
 }
 
-void *pattern_compile(pattern **out, span source, bool literal) {
+static void *check_size(span source, size_t repeats) {
+    if (source.length + repeats <= MAX_PATTERN_BYTES) return NULL;
+    return fail(WK_ERROR_LIMIT, "tokenizer", "the pattern \"%.*s\" has more than %d bytes and counted repetitions",
+                SHOWN(source), MAX_PATTERN_BYTES);
+}
+
+void *pattern_compile(pattern **out, span source, pattern_kind kind) {
+    void *failure = check_size(source, 0);
+    if (failure) return failure;
     *out = memory_zeroed(1, sizeof **out);
     if (!*out) return fail_out_of_memory();
-    if (literal) return compile(*out, source, source, PCRE2_UTF | PCRE2_LITERAL);
+    if (kind == PATTERN_STRING) return compile(*out, source, source, PCRE2_UTF | PCRE2_LITERAL);
     buffer translated = {0};
-    void *failure = pattern_translate(&translated, source);
-    if (!failure) failure = compile(*out, span_of_buffer(&translated), source, PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE);
+    size_t repeats = 0;
+    uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NO_AUTO_CAPTURE;
+    failure = pattern_translate(&translated, source, kind == PATTERN_REGEX, &repeats);
+    if (!failure) failure = check_size(source, repeats);
+    if (!failure) failure = compile(*out, span_of_buffer(&translated), source, options);
     buffer_free(&translated);
     return failure;
 }
@@ -69,20 +84,33 @@ void pattern_free(pattern *self) {
     memory_free(self);
 }
 
+/* PCRE2's own limit starts afresh at each place and overlooks plain scanning, so it bounds nothing. */
+static int count_steps(pcre2_callout_block *block, void *search) {
+    pattern_search *self = search;
+    size_t from = block->start_match == self->attempt ? self->position : block->start_match;
+    self->attempt = block->start_match;
+    self->position = block->current_position;
+    self->steps += 1 + (int64_t)(self->position > from ? self->position - from : from - self->position);
+    return self->steps > MAX_PATTERN_STEPS ? PCRE2_ERROR_CALLOUT : 0;
+}
+
 static bool make_match_memory(pattern_search *self) {
-    self->memory = memory_zeroed(1, sizeof *self->memory);
-    if (!self->memory) return false;
-    self->memory->data = pcre2_match_data_create(1, self->wanted->allocator);
-    self->memory->limits = pcre2_match_context_create(self->wanted->allocator);
-    return self->memory->data && self->memory->limits;
+    struct match_memory *memory = self->memory = memory_zeroed(1, sizeof *memory);
+    if (!memory) return false;
+    memory->data = pcre2_match_data_create(1, self->wanted->allocator);
+    memory->limits = pcre2_match_context_create(self->wanted->allocator);
+    if (!memory->data || !memory->limits) return false;
+    pcre2_set_callout(memory->limits, count_steps, self);
+    pcre2_set_match_limit(memory->limits, UINT32_MAX);
+    pcre2_set_depth_limit(memory->limits, UINT32_MAX);
+    pcre2_set_heap_limit(memory->limits, MAX_BACKTRACKING_BYTES >> 10);
+    return true;
 }
 
 static int match(pattern_search *self) {
     if (!self->memory && !make_match_memory(self)) return PCRE2_ERROR_NOMEMORY;
-    /* Enough to step back over the whole text several times, and so never a limit on its length. */
-    uint64_t steps = 10000000 + 16 * (uint64_t)self->text.length;
-    pcre2_set_match_limit(self->memory->limits, steps > UINT32_MAX ? UINT32_MAX : (uint32_t)steps);
-    /* The text is known to be valid; checking the rest of it at each match would be quadratic. */
+    /* The text is known to be valid; checking the rest of it at each match would be quadratic. The JIT has 32 KiB of
+     * the thread's stack, and a match that needs more is left to the interpreter, which uses the heap. */
     for (uint32_t options = PCRE2_NO_UTF_CHECK;; options |= PCRE2_NO_JIT) {
         int status = pcre2_match(self->wanted->code, (PCRE2_SPTR)self->text.data, self->text.length, self->next,
                                  options, self->memory->data, self->memory->limits);
@@ -92,9 +120,11 @@ static int match(pattern_search *self) {
 
 static void *match_failure(int status) {
     if (status == PCRE2_ERROR_NOMEMORY) return fail_out_of_memory();
-    PCRE2_UCHAR reason[160];
-    pcre2_get_error_message(status, reason, sizeof reason);
-    return fail(WK_ERROR_LIMIT, "tokenizer_encode", "the tokenizer's pattern is too costly on this text: %s", reason);
+    const char *costly = "a pattern of the tokenizer is too costly on this text";
+    if (status == PCRE2_ERROR_HEAPLIMIT)
+        return fail(WK_ERROR_LIMIT, "tokenizer", "%s: it needs more than %d MiB", costly, MAX_BACKTRACKING_BYTES >> 20);
+    return fail(WK_ERROR_LIMIT, "tokenizer", "%s: it takes more than %d steps, and %d for each byte", costly,
+                MAX_PATTERN_STEPS, PATTERN_STEPS_PER_BYTE);
 }
 
 bool pattern_search_next(pattern_search *self) {
@@ -127,8 +157,8 @@ void pattern_search_free(pattern_search *self) {
 
 #else /* No pattern compiles, so there is never one to search for or to free. */
 
-void *pattern_compile(pattern **out, span source, bool literal) {
-    (void)out, (void)literal;
+void *pattern_compile(pattern **out, span source, pattern_kind kind) {
+    (void)out, (void)kind;
     return fail(WK_ERROR_FORMAT, "tokenizer", "the pattern \"%.*s\" needs PCRE2, which this build lacks",
                 SHOWN(source));
 }

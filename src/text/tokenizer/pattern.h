@@ -4,17 +4,37 @@
 
 typedef struct pattern pattern;
 
-/* Appends the PCRE2 pattern that matches what `source` does in Oniguruma. Returns NULL, or a failure that names a
- * construct on which the two may differ. */
-void *pattern_translate(buffer *out, span source);
+enum {
+    MAX_PATTERN_BYTES = 8 << 10, /* where x{n} counts n more */
+    MAX_PATTERN_NESTING = 32,
+    /* A step is a byte passed, a group entered or a repetition ended. A search may take this many, and more for each
+     * byte of its texts. */
+    MAX_PATTERN_STEPS = 20000000,
+    PATTERN_STEPS_PER_BYTE = 100,
+    MAX_BACKTRACKING_BYTES = 256 << 20,
+};
 
-/* Compiles a regular expression, or with `literal` a plain string. Returns NULL or a failure. */
-void *pattern_compile(pattern **out, span source, bool literal);
+typedef enum {
+    PATTERN_STRING,
+    PATTERN_REGEX,
+    PATTERN_LINEAR_REGEX, /* wick's own, whose steps need no counting */
+} pattern_kind;
+
+/* Appends the PCRE2 pattern that matches what `source` does in Oniguruma; if `counted`, with a callout at the start of
+ * each group and after each repetition. Adds the n of each x{n} to `*repeats`. Returns NULL, or a failure that names a
+ * construct on which the two may differ. */
+void *pattern_translate(buffer *out, span source, bool counted, size_t *repeats);
+
+/* Returns NULL or a failure. */
+void *pattern_compile(pattern **out, span source, pattern_kind kind);
 void pattern_free(pattern *self);
 
-/* Finds the matches of a pattern one after another. Start from {0}; one search serves many texts, on one thread. */
+/* Finds the matches of a pattern one after another. Start from {0}; one search serves many texts, on one thread,
+ * and must not be moved. */
 typedef struct {
     struct match_memory *memory;
+    int64_t steps;            /* taken so far, less those that the texts have earned */
+    size_t attempt, position; /* where the last step's attempt started, and where it was */
     const pattern *wanted;
     span text;
     size_t next;       /* where the next attempt starts */

@@ -3,12 +3,15 @@
 #include "base/failure.h"
 #include "base/memory.h"
 #include "text/tokenizer/pattern.h"
+#include <stdlib.h>
 
 typedef struct {
     span source;
     size_t at;
     int class_depth; /* Oniguruma's classes nest; their union is written as one */
     buffer *out;
+    const char *callout; /* or "" */
+    size_t repeats;
 } translation;
 
 #define WORD "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}"
@@ -104,8 +107,9 @@ static bool translate_in_class(translation *self) {
     char next = peek(self, 0);
     /* A dash next to an inner bracket would make a range once the bracket is gone. */
     if (next == '-' && (peek(self, 1) == ']' || peek(self, 1) == '[' || strchr("[]", self->source.data[self->at - 1])))
-        return self->source.data[self->at - 2] == '\\' && peek(self, 1) != ']' ? copy(self, 1)
-                                                                               : replace(self, 1, "\\-");
+        return self->at > 1 && self->source.data[self->at - 2] == '\\' && peek(self, 1) != ']'
+                   ? copy(self, 1)
+                   : replace(self, 1, "\\-");
     if (next == '[') self->class_depth++;
     if (next == ']') self->class_depth--;
     if (next == '[' || (next == ']' && self->class_depth)) return replace(self, 1, "");
@@ -113,13 +117,22 @@ static bool translate_in_class(translation *self) {
                                                                     : copy(self, 1);
 }
 
+static bool open_group(translation *self, size_t length) {
+    return copy(self, length) && replace(self, 0, self->callout);
+}
+
+/* A quantifier may have a sign after it that makes it lazy or possessive. */
+static bool end_repetition(translation *self) {
+    return copy(self, peek(self, 0) == '?' || peek(self, 0) == '+') && replace(self, 0, self->callout);
+}
+
 static bool translate_group(translation *self) {
     static const char *const openings[] = {"(?:", "(?i:", "(?-i:", "(?=", "(?!", "(?<=", "(?<!", "(?>"};
     for (size_t i = 0; i < COUNT_OF(openings); i++)
-        if (looking_at(self, openings[i])) return copy(self, strlen(openings[i]));
+        if (looking_at(self, openings[i])) return open_group(self, strlen(openings[i]));
     /* Anywhere else, the two disagree on how far the flag reaches. */
     if (self->at == 0 && looking_at(self, "(?i)")) return copy(self, 4);
-    return peek(self, 1) != '?' && peek(self, 1) != '*' && copy(self, 1);
+    return peek(self, 1) != '?' && peek(self, 1) != '*' && open_group(self, 1);
 }
 
 /* In Oniguruma x{1,3}+ repeats x{1,3}, and x{2}? makes x{2} optional: neither is PCRE2's meaning. */
@@ -129,7 +142,8 @@ static bool translate_interval(translation *self) {
     size_t end = comma ? run_end(self, first + 1, DIGITS) : first;
     if (peek(self, end) != '}' || end == 1u + comma) return replace(self, 1, "\\{");
     if (peek(self, end + 1) == '+' || (peek(self, end + 1) == '?' && !comma)) return false;
-    return replace(self, 1, first == 1 ? "{0" : "{") && copy(self, end);
+    if (first > 1) self->repeats += strtoul(self->source.data + self->at + 1, NULL, 10) & UINT16_MAX; /* PCRE2's most */
+    return replace(self, 1, first == 1 ? "{0" : "{") && copy(self, end) && end_repetition(self);
 }
 
 static bool translate_next(translation *self) {
@@ -138,19 +152,21 @@ static bool translate_next(translation *self) {
     if (self->class_depth) return translate_in_class(self);
     if (next == '(') return translate_group(self);
     if (next == '{') return translate_interval(self);
+    if (next == '*' || next == '+' || next == '?') return copy(self, 1) && end_repetition(self);
     if (next != '[') return copy(self, 1);
     self->class_depth = 1;
     copy(self, peek(self, 1) == '^' ? 2 : 1);
     return peek(self, 0) != ']' || replace(self, 1, "\\]");
 }
 
-void *pattern_translate(buffer *out, span source) {
-    translation self = {.source = source, .out = out};
+void *pattern_translate(buffer *out, span source, bool counted, size_t *repeats) {
+    translation self = {.source = source, .out = out, .callout = counted ? "(?C)" : ""};
     while (self.at < source.length) {
         if (translate_next(&self)) continue;
         span rest = span_part(source, self.at, source.length);
         return fail(WK_ERROR_FORMAT, "tokenizer", "the construct at offset %zu of the pattern is not supported: %.*s",
                     self.at, SHOWN(rest));
     }
+    *repeats += self.repeats;
     return out->failed ? fail_out_of_memory() : NULL;
 }

@@ -1,10 +1,15 @@
 /* Each post-processor, as two templates. ByteLevel changes only offsets. */
 #include "text/tokenizer/post_processor.h"
 
-static void add_piece(token_template *self, loading *load, int32_t id, int32_t type_id) {
-    if (self->count == MAX_TEMPLATE_IDS)
+static bool check_size(loading *load, size_t count) {
+    if (count > MAX_TEMPLATE_IDS)
         loading_refuse(load, WK_ERROR_LIMIT, "the template has more than %d tokens", MAX_TEMPLATE_IDS);
-    else if (loading_allocated(load, memory_reserve(&self->at, &self->capacity, self->count + 1, sizeof *self->at)))
+    return !load->failure;
+}
+
+static void add_piece(token_template *self, loading *load, int32_t id, int32_t type_id) {
+    if (check_size(load, self->count + 1) &&
+        loading_allocated(load, memory_reserve(&self->at, &self->capacity, self->count + 1, sizeof *self->at)))
         self->at[self->count++] = (template_piece){id, type_id};
 }
 
@@ -22,15 +27,15 @@ static void load_piece(token_template *self, loading *load, const json *piece, c
     span name = span_of_json(field_required(load, special, "id", JSON_STRING));
     const json *token = json_get(special_tokens, name.data);
     if (!token) loading_refuse(load, WK_ERROR_FORMAT, "\"special_tokens\" lacks \"%.*s\"", SHOWN(name));
+    int32_t type_id = field_count(load, special, "type_id", 0);
     for (const json *id = json_first(field_required(load, token, "ids", JSON_ARRAY)); id; id = json_next(id))
-        add_piece(self, load, field_id(load, id, name), field_count(load, special, "type_id", 0));
+        add_piece(self, load, field_id(load, id, name), type_id);
 }
 
 static void load_template(token_template *self, loading *load, const json *step, bool is_pair) {
     const json *special_tokens = field_optional(load, step, "special_tokens", JSON_OBJECT);
     const json *pieces = field_required(load, step, is_pair ? "pair" : "single", JSON_ARRAY);
-    if (json_count(pieces) > MAX_TEMPLATE_IDS)
-        loading_refuse(load, WK_ERROR_LIMIT, "the template has more than %d tokens", MAX_TEMPLATE_IDS);
+    check_size(load, json_count(pieces));
     for (const json *piece = json_first(pieces); piece && !load->failure; piece = json_next(piece))
         load_piece(self, load, piece, special_tokens, is_pair);
 }

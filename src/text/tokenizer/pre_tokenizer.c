@@ -12,7 +12,8 @@ static pre_tokenizer_stage *add_split(pre_tokenizer *self, split_behavior behavi
 
 static void add_regex_split(pre_tokenizer *self, loading *load, const char *source, split_behavior behavior) {
     if (!load->failure)
-        loading_adopt(load, pattern_compile(&add_split(self, behavior)->delimiter, span_of(source), false));
+        loading_adopt(load,
+                      pattern_compile(&add_split(self, behavior)->delimiter, span_of(source), PATTERN_LINEAR_REGEX));
 }
 
 static void add_marking(pre_tokenizer *self, uint32_t mark, prepend_scheme prepend) {
@@ -181,10 +182,17 @@ static void *run_from(word_splitter *self, size_t stage, traced text) {
     const pre_tokenizer_stage *step = &self->steps->stages[stage];
     if (step->kind == STAGE_SPLIT) return run_split(self, stage, text);
     rewriting *out = &self->rewritten[stage];
-    rewrite_begin(out, text);
+    rewrite_begin(out, text, self->room[stage]);
     if (step->kind == STAGE_BYTE_LEVEL) spell_bytes(out, text);
     else mark_spaces(step, out, text);
-    return rewrite_end(out, &text) ? run_from(self, stage + 1, text) : fail_out_of_memory();
+    void *failure = rewrite_end(out, &text, "pre_tokenizer");
+    if (failure) return failure;
+    self->room[stage] -= text.text.length;
+    return run_from(self, stage + 1, text);
+}
+
+void word_splitter_allow(word_splitter *self, size_t bytes) {
+    for (size_t i = 0; i < self->steps->count; i++) self->room[i] = bytes;
 }
 
 void *word_splitter_run(word_splitter *self, traced text) { return run_from(self, 0, text); }

@@ -47,7 +47,11 @@ typedef struct {
     void *context;
     pattern_search searches[MAX_STAGES];
     rewriting rewritten[MAX_STAGES];
+    size_t room[MAX_STAGES]; /* how many more bytes each may write */
 } word_splitter;
+
+/* Lets each stage write so many bytes, in all the runs until the next call. */
+void word_splitter_allow(word_splitter *self, size_t bytes);
 
 /* Passes each word of the text to take_word. Returns NULL or the first failure. */
 void *word_splitter_run(word_splitter *self, traced text);

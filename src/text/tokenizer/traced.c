@@ -1,7 +1,8 @@
 /* Rewriting a text together with its origins. */
 #include "text/tokenizer/traced.h"
 
-void rewrite_begin(rewriting *self, traced from) {
+void rewrite_begin(rewriting *self, traced from, size_t limit) {
+    self->limit = limit;
     buffer_truncate(&self->text, 0);
     self->count = 0;
     self->tracing = from.origins;
@@ -25,9 +26,10 @@ void rewrite_trace(rewriting *self, origin source) {
     while (self->count < self->text.length) self->origins[self->count++] = source;
 }
 
-bool rewrite_end(const rewriting *self, traced *result) {
+void *rewrite_end(const rewriting *self, traced *result, const char *part) {
     *result = (traced){span_of_buffer(&self->text), self->tracing ? self->origins : NULL};
-    return !self->text.failed;
+    if (self->text.failed) return fail_out_of_memory();
+    return rewrite_has_room(self) ? NULL : fail_overgrown("tokenizer_encode", part);
 }
 
 void rewriting_free(rewriting *self) {

@@ -2,6 +2,7 @@
 #pragma once
 #include "base/memory.h"
 #include "base/utf8.h"
+#include "text/tokenizer/growth.h"
 
 /* Characters of the text that was given. */
 typedef struct {
@@ -27,11 +28,16 @@ typedef struct {
     buffer text;
     origin *origins;
     size_t count, capacity;
+    size_t limit; /* of the text's length. It stops nothing by itself: a writer asks rewrite_has_room. */
     bool tracing;
 } rewriting;
 
 /* Empties it, and keeps origins if `from` has them. */
-void rewrite_begin(rewriting *self, traced from);
+void rewrite_begin(rewriting *self, traced from, size_t limit);
+
+static inline bool rewrite_has_room(const rewriting *self) {
+    return self->text.length <= self->limit && !self->text.failed;
+}
 
 /* Appends a part unchanged. */
 void rewrite_copy(rewriting *self, traced part);
@@ -49,8 +55,8 @@ static inline void rewrite_span(rewriting *self, span text, origin source) {
     if (self->tracing) rewrite_trace(self, source);
 }
 
-/* The result lasts until the next rewrite_begin. False without memory. */
-bool rewrite_end(const rewriting *self, traced *result);
+/* The result lasts until the next rewrite_begin. Returns NULL, or a failure that calls the writer `part`. */
+void *rewrite_end(const rewriting *self, traced *result, const char *part);
 void rewriting_free(rewriting *self);
 
 typedef struct {

@@ -33,6 +33,7 @@ void unigram_load(token_model *self, loading *load, const json *model) {
     int32_t id = 0;
     for (const json *item = json_first(vocab); item && !load->failure; item = json_next(item), id++) {
         const json *token = json_is(item, JSON_ARRAY) && json_count(item) == 2 ? json_first(item) : NULL;
+        check_token_length(load, span_of_json(token), MAX_SOUGHT_TOKEN_BYTES);
         if (json_is(token, JSON_STRING) && read_score(json_next(token), &scores[id]))
             loading_allocated(load, vocabulary_add(&self->tokens, span_of_json(token), id));
         else loading_refuse(load, WK_ERROR_FORMAT, "item %d of \"vocab\" must be a token and a finite score", id);

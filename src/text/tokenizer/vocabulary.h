@@ -5,6 +5,11 @@
 
 enum { NO_TOKEN = -1 };
 
+enum {
+    MAX_TOKEN_BYTES = 16 << 10,
+    MAX_SOUGHT_TOKEN_BYTES = 1024, /* of one that is looked for at each place in a text, as all but BPE's are */
+};
+
 /* How SentencePiece spells a space. */
 #define SPACE_MARK "\xE2\x96\x81"
 enum { SPACE_MARK_CODE = 0x2581 };

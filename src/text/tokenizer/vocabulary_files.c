@@ -2,10 +2,11 @@
  * that transformers would choose, with the settings of tokenizer_config.json. */
 #include "base/file.h"
 #include "text/tokenizer/files.h"
+#include "text/tokenizer/vocabulary.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <wick/corpus.h>
+#include <wick/text.h>
 
 enum { UNK, SEP, PAD, CLS, MASK, BOS, EOS, ROLES };
 static const char *const roles[ROLES] = {"unk_token",  "sep_token", "pad_token", "cls_token",
@@ -32,6 +33,7 @@ typedef struct {
     const char *folder;
     const family *family;
     int64_t role_ids[ROLES]; /* or -1 */
+    vocabulary numbered;
 } describing;
 
 static bool family_has(const family *each, span name) {
@@ -79,8 +81,12 @@ static void separate(buffer *out) {
 
 /* A text file of the folder, without the blank lines at its end. Release it. */
 static wk_text *read_lines(describing *self, const char *name, span *lines) {
+    enum { MAX_LINES_BYTES = 32 << 20 };
     char *path = path_join(self->folder, name);
-    wk_text *text = path ? wk_text_read(path) : fail_out_of_memory();
+    buffer bytes = {0};
+    wk_text *text = path ? file_read_all(path, MAX_LINES_BYTES, &bytes, "tokenizer") : fail_out_of_memory();
+    if (!text) text = wk_text_decode(buffer_text(&bytes), bytes.length, path);
+    buffer_free(&bytes);
     memory_free(path);
     *lines = span_of("");
     self->load->part = name;
@@ -209,10 +215,6 @@ static void put_added(describing *self, span content, const json *token, bool sp
                   special || json_is_true(json_get(token, "special")) ? "true" : "false");
 }
 
-static span content_of(const json *token) {
-    return span_of_json(json_is(token, JSON_OBJECT) ? json_get(token, "content") : token);
-}
-
 /* From "added_tokens_decoder", which has tokens by id, or from added_tokens.json, which has ids by token. */
 static void put_numbered(describing *self, const json *members, bool by_id) {
     numbered_token *tokens = memory_zeroed(json_count(members), sizeof *tokens), *end = tokens;
@@ -222,15 +224,25 @@ static void put_numbered(describing *self, const json *members, bool by_id) {
                        : (numbered_token){field_id(self->load, json_value_of(key), span_of_json(key)), key};
     qsort(tokens, json_count(members), sizeof *tokens, compare_ids);
     for (const numbered_token *each = tokens; each < end; each++)
-        put_added(self, content_of(each->token), each->token, false);
+        put_added(self, token_content(each->token), each->token, false);
     memory_free(tokens);
+}
+
+/* The tokens of "added_tokens_decoder" by content. An id is where the token's object lies after `members`. */
+static void index_numbered(describing *self, const json *members) {
+    if (!loading_allocated(self->load, vocabulary_init(&self->numbered, json_count(members)))) return;
+    for (const json *key = json_first(members); key; key = json_next_key(key)) {
+        const json *token = json_value_of(key);
+        loading_allocated(self->load,
+                          vocabulary_add(&self->numbered, token_content(token), (int32_t)(token - members)));
+    }
 }
 
 /* A special token keeps the flags that the numbered ones give it. */
 static void put_special(describing *self, span content, const json *token, const json *numbered) {
-    for (const json *key = json_first(numbered); key; key = json_next_key(key))
-        if (span_equal(content_of(json_value_of(key)), content)) token = json_value_of(key);
-    put_added(self, content, token, true);
+    if (self->load->failure) return;
+    int32_t place = vocabulary_id(&self->numbered, content);
+    put_added(self, content, place == NO_TOKEN ? token : numbered + place, true);
 }
 
 static void put_added_tokens(describing *self) {
@@ -240,6 +252,7 @@ static void put_added_tokens(describing *self) {
     buffer_append_text(self->out, "\"added_tokens\":[");
     if (!self->load->failure) put_numbered(self, numbered ? numbered : older.root, numbered);
     json_free(&older);
+    index_numbered(self, numbered);
     static const int order[] = {BOS, EOS, UNK, SEP, PAD, CLS, MASK};
     for (size_t i = 0; i < COUNT_OF(order); i++)
         put_special(self, role_token(self, order[i]), special_token_setting(self->files, roles[order[i]]), numbered);
@@ -247,8 +260,9 @@ static void put_added_tokens(describing *self) {
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         const json *list = special_token_setting(self->files, lists[i]);
         for (const json *each = json_is(list, JSON_ARRAY) ? json_first(list) : NULL; each; each = json_next(each))
-            put_special(self, content_of(each), each, numbered);
+            put_special(self, token_content(each), each, numbered);
     }
+    vocabulary_free(&self->numbered);
     buffer_append_text(self->out, "],");
 }
 

@@ -5,7 +5,7 @@
 void word_piece_load(token_model *self, loading *load, const json *model) {
     self->kind = MODEL_WORD_PIECE;
     self->word_piece.longest_word = (size_t)field_count(load, model, "max_input_chars_per_word", 100);
-    model_load_tokens(self, load, model, true);
+    model_load_tokens(self, load, model);
     field_required(load, model, "unk_token", JSON_STRING);
     span prefix = span_of_json(field_required(load, model, "continuing_subword_prefix", JSON_STRING));
     if (load->failure || !loading_allocated(load, trie_build(&self->prefixes, &self->tokens))) return;
