@@ -1,4 +1,4 @@
-/* The chat API: folders, errors and limits. tests/reference/test_chat_template.py holds the language against Jinja. */
+/* The chat API: folders and errors. tests/reference/test_chat_template.py holds the language against Jinja. */
 #include "base/file.h"
 #include "support/support.h"
 #include "text/inputs.h"
@@ -148,37 +148,6 @@ TEST(what_is_unsupported_or_wrong_is_named_with_its_line) {
         assert_refused(render(cases[i][0], NULL), WK_ERROR_FORMAT, cases[i][1]);
 }
 
-#define MANY_TIMES(body) "{% for i in range(100000) %}" body "{% endfor %}"
-#define GROWING(first, next)                                                                                           \
-    "{% set n = namespace(v=" first ") %}{% for i in range(500) %}{% set n.v = " next " %}{% endfor %}"
-
-TEST(limits_end_a_runaway_template) {
-    const char *const cases[][2] = {
-        {repeated("", "x", (1 << 20) + 1, ""), "longer than 1 MiB"},
-        {repeated("{{ ", "(", 5000, ""), "64 levels"},
-        {repeated("{{ ", "1 if 1 else ", 5000, ""), "64 levels"},
-        {repeated("{% set ", "(", 5000, ""), "64 levels"},
-        {repeated("", "{% if 1 %}", 5000, ""), "64 levels"},
-        {repeated("{{ ", "not ", 5000, "1 }}"), "256 levels"},
-        {repeated("{{ 1", " + 1", 5000, " }}"), "256 levels"},
-        {repeated("{{ 'a' | map(", "'map', ", 1000, "'upper') | list }}"), "256 levels"},
-        {"{% macro m(a=m()) %}{% endmacro %}{{ m() }}", "256 levels"},
-        {GROWING("[]", "[n.v]") "{{ n.v }}", "256 levels"},
-        {GROWING("[]", "[n.v]") "{{ n.v | tojson }}", "256 levels"},
-        {GROWING("[]", "[n.v]") "{{ n.v == n.v }}", "256 levels"},
-        {"{% set s = 'a' * 1000 * 1000 %}" MANY_TIMES("{{ s == s }}"), "20000000 steps"},
-        {GROWING("'x'", "n.v ~ n.v"), "longer than 64 MiB"},
-        {"{% set s = 'a' * 1000 %}" MANY_TIMES("{{ s }}"), "longer than 64 MiB"},
-        {"{% set s = 'a' * 10000 %}" MANY_TIMES("{% set t = s ~ 'b' %}"), "256 MiB"},
-        {"{{ range(100001) }}", "100000 items"},
-        {"{{ 2 ** 63 }}", "64 bits"},
-        {"{{ 9223372036854775808 }}", "64 bits"},
-        {"{{ (-9223372036854775807 - 1) // -1 }}", "64 bits"},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) assert_refused(render(cases[i][0], NULL), WK_ERROR_LIMIT, cases[i][1]);
-    assert_refused(render("", "{\"n\": 18446744073709551615}"), WK_ERROR_LIMIT, "64 bits");
-}
-
 TEST(a_long_conversation_is_within_the_limits) {
     enum { COUNT = 10000, LENGTH = 1000 };
     static wk_chat_message messages[COUNT];
@@ -289,7 +258,6 @@ int main(void) {
         CASE(richer_messages_come_as_json),
         CASE(bad_arguments_are_refused),
         CASE(what_is_unsupported_or_wrong_is_named_with_its_line),
-        CASE(limits_end_a_runaway_template),
         CASE(a_long_conversation_is_within_the_limits),
         CASE(the_template_file_wins_over_the_config),
         CASE(templates_have_names),

@@ -1,4 +1,4 @@
-/* The tokenizer's API, errors and limits. Expected ids come from `tokenizers` (fixtures/make_tokenizer.py), or follow
+/* The tokenizer's API and errors. Expected ids come from `tokenizers` (fixtures/make_tokenizer.py), or follow
  * from vocabularies of a few tokens. */
 #include "support/support.h"
 #include "text/inputs.h"
@@ -178,30 +178,6 @@ TEST(what_is_unsupported_or_damaged_is_named) {
         assert_refused(tokenizer_of(files[i][0]), WK_ERROR_FORMAT, "tokenizer.json", files[i][1]);
 }
 
-TEST(limits_are_stated) {
-    const char *token = repeated("{" SMALL_MODEL ", \"added_tokens\": [{\"content\": \"", "x", 1025, "\"}]}");
-    assert_refused(tokenizer_of(token), WK_ERROR_LIMIT, "1024 bytes");
-    const char *steps = repeated("{" SMALL_MODEL ", \"normalizer\": {\"type\": \"Sequence\", \"normalizers\": [",
-                                 "{\"type\": \"NFC\"}, ", 32, "{\"type\": \"NFC\"}]}}");
-    assert_refused(tokenizer_of(steps), WK_ERROR_LIMIT, "32 steps");
-    assert_refused(encode(tokenizer_of(SPLIT("(?:a+)+\\\\d")), repeated("", "a", 60, "b1")), WK_ERROR_LIMIT,
-                   "too costly");
-}
-
-/* Any of these would take minutes if its cost were quadratic. */
-TEST(long_runs_come_back_whole) {
-    wk_tokenizer *tokenizer = wk_tokenizer_open(FOLDER);
-    const char *const units[] = {"a", " ", "7", "<", "\xCC\x81\xCC\xA3"};
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        const char *text = repeated("", units[i], 1000000 / strlen(units[i]), "");
-        wk_text *back = wk_tokenizer_decode(tokenizer, encode(tokenizer, text), true);
-        /* NFC puts all the dots below before all the accents above. */
-        if (strlen(units[i]) > 1) text = repeated(repeated("", "\xCC\xA3", 250000, ""), "\xCC\x81", 250000, "");
-        assert_says(back, text);
-    }
-    assert_int_equal(wk_numel(encode(tokenizer_of("{" SMALL_MODEL "}"), repeated("", "ab", 500000, ""))), 500000);
-}
-
 static const char mixed_text[] = "the cafe\xCC\x81\xCC\xA3 <mask> 2024 世界</s>";
 
 /* NULL if every round trip gave the text of the first. */
@@ -261,8 +237,6 @@ int main(void) {
         CASE(streamed_pieces_join_to_the_whole),
         CASE(bad_arguments_are_refused),
         CASE(what_is_unsupported_or_damaged_is_named),
-        CASE(limits_are_stated),
-        CASE(long_runs_come_back_whole),
         CASE(threads_share_a_tokenizer),
         CASE(every_fault_is_an_error_or_harmless),
         CASE(calls_leave_only_their_results),

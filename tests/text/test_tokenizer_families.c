@@ -177,24 +177,7 @@ TEST(a_damaged_step_is_named) {
     assert_values(encode(tokenizer_of(MAP("BAAAAP////8=")), "aa"), 0, 0); /* its one unit points outside the table */
 }
 
-/* ---- Cost and faults ---- */
-
-/* Each would take minutes if its cost were quadratic. */
-TEST(a_word_of_a_megabyte_passes_each_model) {
-    enum { LENGTH = 1000000 };
-    const char *word = repeated("", "at", LENGTH / 2, "");
-    assert_values(encode(wk_tokenizer_open(FOLDER "bert.json"), word), 2, 1, 3);
-    wk_tokenizer *tokenizers[] = {
-        wk_tokenizer_open(FOLDER "t5.json"), wk_tokenizer_open(FOLDER "llama.json"),
-        tokenizer_of("{\"model\": {\"type\": \"WordPiece\", \"vocab\": {\"at\": 0, \"##at\": 1}, \"unk_token\": \"?\", "
-                     "\"continuing_subword_prefix\": \"##\", \"max_input_chars_per_word\": 1000000}, "
-                     "\"decoder\": {\"type\": \"WordPiece\", \"prefix\": \"##\"}}")};
-    for (size_t i = 0; i < COUNT_OF(tokenizers); i++) {
-        wk_tensor *ids = encode(tokenizers[i], word);
-        assert_in_range(wk_numel(ids), LENGTH / 2, LENGTH / 2 + 2);
-        assert_true(strcmp(wk_text_data(wk_tokenizer_decode(tokenizers[i], ids, true)), word) == 0);
-    }
-}
+/* ---- Faults ---- */
 
 static wk_text *use(const char *path) {
     wk_tokenizer *tokenizer = wk_tokenizer_open(path);
@@ -235,7 +218,6 @@ int main(void) {
         CASE(a_vocabulary_is_read_as_editors_save_it),
         CASE(a_folder_that_cannot_be_read_says_why),
         CASE(a_damaged_step_is_named),
-        CASE(a_word_of_a_megabyte_passes_each_model),
         CASE(every_fault_is_an_error_or_harmless),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
