@@ -229,9 +229,10 @@ void *file_open_growing(open_file *self, const char *path, const char *op) {
 
 void *file_append(open_file *self, const void *bytes, size_t length) {
     int error = write_bytes(self->descriptor, bytes, length);
-    if (error) return fail_file(self->op, "write", self->path, error);
-    self->size += length;
-    return NULL;
+    struct stat facts;
+    if (!error) self->size += length;
+    else if (fstat(self->descriptor, &facts) == 0) self->size = (uint64_t)facts.st_size; /* a part may be written */
+    return error ? fail_file(self->op, "write", self->path, error) : NULL;
 }
 
 void *file_clear(open_file *self) {

@@ -6,6 +6,7 @@
  * tasks that have begun. */
 #include "base/parallel.h"
 #include "base/allowance.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/placement.h"
@@ -14,7 +15,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <wick/modes.h>
 
 enum {
@@ -79,12 +79,6 @@ static void relax(void) {
 #endif
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 /* The caller is thread 0 of its job, and the workers are numbered from 1. */
 static bool offers_work(uint64_t ticket, int thread) {
     return (ticket & TASKS_MASK) && (uint64_t)thread < ticket >> WIDTH_SHIFT;
@@ -138,10 +132,10 @@ static int note_cpu(int thread) {
 static void keep_apart(int thread, int64_t *next_move) {
     int cpu = note_cpu(thread), other = 0;
     while (other < thread && atomic_load_explicit(&running_on[other], memory_order_relaxed) != cpu) other++;
-    if (!cpu || other == thread || nanoseconds() < *next_move) return;
+    if (!cpu || other == thread || clock_nanoseconds() < *next_move) return;
     move_off_cpus(running_on, workers + 1);
     note_cpu(thread);
-    *next_move = nanoseconds() + MOVE_NANOSECONDS;
+    *next_move = clock_nanoseconds() + MOVE_NANOSECONDS;
 }
 
 static void *worker_main(void *own_entry) {
@@ -158,8 +152,8 @@ static void *worker_main(void *own_entry) {
             relax();
         } else if (idle_spins == SPINS) {
             keep_apart(thread, &next_move);
-            idle_since = nanoseconds();
-        } else if (nanoseconds() - idle_since < AWAKE_NANOSECONDS) {
+            idle_since = clock_nanoseconds();
+        } else if (clock_nanoseconds() - idle_since < AWAKE_NANOSECONDS) {
             sched_yield();
         } else {
             running_on[thread] = 0;

@@ -1,4 +1,5 @@
 /* The profiler's spans and sums. Each thread has its own stack of open spans; all share the rows and the trace. */
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/locks.h"
 #include "base/memory.h"
@@ -7,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -43,11 +43,7 @@ static size_t row_count;
 static buffer trace;
 static uint64_t events_lost;
 
-static uint64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
+static uint64_t now(void) { return (uint64_t)clock_nanoseconds(); }
 
 /* ---- Spans ---- */
 

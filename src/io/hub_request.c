@@ -1,4 +1,5 @@
 /* Talking to the hub: asking about a file, trying again, and explaining a refusal. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "io/hub_repository.h"
 #include <math.h>
@@ -12,15 +13,9 @@ enum { MOST_ATTEMPTS = 5, LONGEST_WAIT_SECONDS = 60, TIMEOUT_SECONDS = 10, HURRI
 
 /* ---- Progress ---- */
 
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 bool repository_report(repository *self, bool at_once) {
     if (self->cancelled || !self->options.progress) return !self->cancelled;
-    double now = seconds_now();
+    double now = clock_seconds();
     if (!at_once && now - self->reported_at < 0.5) return true;
     self->reported_at = now;
     self->cancelled = !self->options.progress(&self->progress, self->options.user);
@@ -28,7 +23,7 @@ bool repository_report(repository *self, bool at_once) {
 }
 
 bool repository_sleep(repository *self, double seconds) {
-    for (double end = seconds_now() + seconds; seconds_now() < end && repository_report(self, false);)
+    for (double end = clock_seconds() + seconds; clock_seconds() < end && repository_report(self, false);)
         nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
     return !self->cancelled;
 }
@@ -171,7 +166,7 @@ static bool says_present(const http_response *response) {
 void *repository_ask(repository *self, const char *file, remote_file *remote) {
     *remote = (remote_file){0};
     self->progress = (wk_hub_progress){.file = file};
-    self->reported_at = seconds_now(); /* a quick answer needs no progress bar */
+    self->reported_at = clock_seconds(); /* a quick answer needs no progress bar */
     char *url = repository_url(self, file);
     http_request request = {.url = url, .is_final = has_facts};
     http_response response = {0};

@@ -132,6 +132,14 @@ static bool is_class(const char *type, const char *class_name) {
     return strncmp(type, package, sizeof package - 1) == 0 && strcmp(strrchr(type, '.') + 1, class_name) == 0;
 }
 
+/* The module's folder; "" for the model's own, and for one that is refused. */
+static const char *module_path(const wk_config *module) {
+    const char *path = wk_config_string(module, "path");
+    if (!*path || path_stays_inside(path, strlen(path))) return path;
+    wk_config_refuse(module, "path", "it must lie inside the model's folder");
+    return "";
+}
+
 /* Those after the transformer. */
 static void *read_modules(embedder *self, const model_object *model, const char *name, const wk_config *list) {
     size_t count = wk_config_count(list, NULL);
@@ -140,7 +148,7 @@ static void *read_modules(embedder *self, const model_object *model, const char 
     void *failure = wk_config_check(list);
     for (size_t i = 0; i < count && !failure; i++) {
         const wk_config *module = wk_config_at(list, NULL, i);
-        const char *type = wk_config_string(module, "type"), *path = wk_config_string(module, "path");
+        const char *type = wk_config_string(module, "type"), *path = module_path(module);
         bool is_dense = is_class(type, "Dense");
         if (!(i == 0   ? is_class(type, "Transformer")
               : i == 1 ? is_class(type, "Pooling")
@@ -218,14 +226,9 @@ void *embedder_copy_modules(const char *source, const char *folder, const char *
     void *failure = NULL;
     for (size_t i = 0, count = wk_config_count(list, NULL); i < count && !failure; i++) {
         const wk_config *module = wk_config_at(list, NULL, i);
-        const char *path = wk_config_string(module, "path");
+        const char *path = module_path(module);
         if (is_failure(module)) return (void *)module;
-        if (!*path) continue;
-        if (!path_stays_inside(path, strlen(path))) {
-            wk_config_refuse(module, "path", "it must lie inside the model's folder");
-            break;
-        }
-        for (size_t j = 0; j < COUNT_OF(files) && !failure; j++)
+        for (size_t j = 0; *path && j < COUNT_OF(files) && !failure; j++)
             failure = copy_file(source, folder, path, files[j], op);
     }
     wk_error *error = wk_config_check(list);

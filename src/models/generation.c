@@ -1,5 +1,6 @@
 /* The generation loop: the prompt in chunks, then one step of the model for each token, which generations can share. */
 #include "models/generation.h"
+#include "base/clock.h"
 #include "base/failure.h"
 #include "base/integers.h"
 #include "base/log.h"
@@ -8,7 +9,6 @@
 #include "models/cache.h"
 #include "models/model.h"
 #include <inttypes.h>
-#include <time.h>
 
 typedef struct {
     object base;
@@ -223,12 +223,6 @@ static void *add_token(generation_object *self) {
     return NULL;
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static generation_object *generation_or_null(const wk_generation *generation) {
     return handle_is(generation, &generation_class) ? handle_object(generation) : NULL;
 }
@@ -239,7 +233,7 @@ static wk_token next_token(generation_object *self) {
     if (!self || self->finish != WK_FINISH_NONE) return no_token;
     int64_t before = self->count;
     bool is_prefill = before == self->prompt_count;
-    double started = now();
+    double started = clock_seconds();
     wk_scope scope = wk_scope_begin();
     void *failure = add_token(self);
     if (wk_failed(failure)) {
@@ -248,7 +242,7 @@ static wk_token next_token(generation_object *self) {
     }
     wk_scope_end(scope);
 
-    *(is_prefill ? &self->timing.prefill_seconds : &self->timing.decode_seconds) += now() - started;
+    *(is_prefill ? &self->timing.prefill_seconds : &self->timing.decode_seconds) += clock_seconds() - started;
     if (self->count == before) return no_token;
     if (!is_prefill) self->timing.decode_tokens++;
     return (wk_token){self->ids[before], buffer_text(&self->piece), self->piece.length};
@@ -284,7 +278,7 @@ static void try_joining(group *self, generation_object *candidate) {
 
 /* After a failure each member takes the step alone, so that only those that it concerns end with it. */
 static void step_together(const group *self) {
-    double started = now();
+    double started = clock_seconds();
     wk_scope scope = wk_scope_begin();
     wk_tensor *logits = model_run_together(self->members[0]->model, self->ids, self->caches, self->count);
     for (int64_t i = 0; i < self->count; i++) {
@@ -294,7 +288,7 @@ static void step_together(const group *self) {
         if (!member->has_logits) wk_release(wk_cache_truncate(member->cache, member->count - 1));
     }
     wk_scope_end(scope);
-    for (int64_t i = 0; i < self->count; i++) self->members[i]->timing.decode_seconds += now() - started;
+    for (int64_t i = 0; i < self->count; i++) self->members[i]->timing.decode_seconds += clock_seconds() - started;
 }
 
 size_t wk_generation_next_batch(wk_generation *const *generations, size_t count, wk_token *tokens) {

@@ -1,23 +1,17 @@
 /* The training display: a bar and a loss curve that are drawn over on a terminal, and plain lines elsewhere. */
 #include "train/display.h"
+#include "base/clock.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { CHART_ROWS = 5, LEVELS = 8, LABEL_WIDTH = 10, MOST_COLUMNS = 100, LEAST_COLUMNS = 40 };
 enum { BESIDE_BAR = 38, LEAST_BAR = 10 };
 
 static const double live_seconds = 0.1, line_seconds = 10;
-
-static double seconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 static bool locale_is_utf8(void) {
     static const char *const variables[] = {"LC_ALL", "LC_CTYPE", "LANG"};
@@ -35,7 +29,7 @@ void display_start(display *self, wk_display kind, int64_t first_step) {
                       kind == WK_DISPLAY_AUTO && capable,
                       locale_is_utf8(),
                       0,
-                      seconds_now(),
+                      clock_seconds(),
                       -INFINITY,
                       first_step};
 }
@@ -66,7 +60,7 @@ static void append_duration(buffer *out, double seconds) {
 }
 
 static void append_time(const display *self, const wk_fit_progress *p, bool last, buffer *out) {
-    double spent = seconds_now() - self->started;
+    double spent = clock_seconds() - self->started;
     double pace = spent / (double)larger(p->step - self->first_step, 1);
     append_duration(out, last ? spent : pace * (double)(p->total_steps - p->step));
     buffer_append_text(out, last ? " spent" : " left");
@@ -152,7 +146,7 @@ static void show(buffer *out) {
 }
 
 void display_progress(display *self, const wk_fit_progress *progress, const curve *losses, bool last) {
-    double now = seconds_now();
+    double now = clock_seconds();
     if (self->quiet || (!last && now - self->last_shown < (self->live ? live_seconds : line_seconds))) return;
     self->last_shown = now;
     buffer out = wiped(self);

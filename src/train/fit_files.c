@@ -91,7 +91,7 @@ bool fit_save(fit_run *self) {
 /* ---- Resuming ---- */
 
 static void restore_text(op_call *call, wk_weights *from, const char *name, buffer *text) {
-    wk_tensor *bytes = wk_expect(wk_weights_get_raw(from, name), WK_DIMS(-1), WK_U8);
+    wk_tensor *bytes = wk_contiguous(wk_expect(wk_weights_get_raw(from, name), WK_DIMS(-1), WK_U8));
     if (op_ok(call, bytes)) buffer_append(text, view_data(view_of(bytes)), (size_t)count_of(bytes));
     if (text->failed) op_status(call, STATUS_NO_MEMORY);
 }

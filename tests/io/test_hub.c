@@ -1,9 +1,14 @@
 /* Resolving models, against the mock hub and a cache in the scratch folder. */
+#include "base/clock.h"
 #include "files.h"
 #include "io/digest.h"
 #include "mock_hub.h"
 #include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define REPOSITORY "hub/models--org--model/"
@@ -260,6 +265,21 @@ TEST(etags_and_commits_cannot_lead_out_of_the_cache) {
     assert_int_equal(count_entries(scratch_path("")), 0);
 }
 
+TEST(an_index_cannot_name_a_shard_outside_the_cache) {
+    const char *const shards[] = {"../../../../escaped.safetensors", "/escaped.safetensors", "a/../../b", "a\\\\b"};
+    for (size_t i = 0; i < COUNT_OF(shards); i++) {
+        char index[128];
+        snprintf(index, sizeof index, "{\"weight_map\": {\"a\": \"%s\"}}", shards[i]);
+        start();
+        file_remove(scratch_path(SNAPSHOT "/model.safetensors.index.json"));
+        mock.files[WEIGHTS_FILE] = (mock_file){"model.safetensors.index.json", index};
+        assert_refused(resolve(), WK_ERROR_FORMAT, "model.safetensors.index.json");
+        assert_int_equal(mock_count("escaped") + mock_count("/b "), 0);
+    }
+    assert_refused(wk_hub_resolve("org/model/../../../x.gguf", NULL), WK_ERROR_IO, "not a model's name");
+    assert_int_equal(count_entries(scratch_path("")), 1);
+}
+
 TEST(the_token_goes_to_the_hub_alone) {
     start();
     mock.token = "secret";
@@ -286,6 +306,14 @@ TEST(passing_failures_are_retried) {
     mock.refusals[0] = "503 Unavailable";
     assert_resolves();
     assert_int_equal(mock_count("store"), 2);
+}
+
+TEST(a_429_is_waited_out_for_as_long_as_it_asks) {
+    start();
+    mock.refusals[0] = "429 Too Many\r\nRetry-After: 1";
+    double started = clock_seconds();
+    assert_resolves();
+    assert_true(clock_seconds() - started >= 1);
 }
 
 TEST(retries_end) {
@@ -382,6 +410,52 @@ TEST(threads_download_each_file_once) {
     assert_int_equal(mock_count("store"), 1);
 }
 
+/* Both are started before the hub is, so that neither inherits a lock of its thread. */
+TEST(two_processes_download_each_file_once) {
+    start();
+    mock_stop();
+    int gate[2];
+    pid_t children[2];
+    char endpoint[64] = "";
+    assert_int_equal(pipe(gate), 0);
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        if ((children[i] = fork()) != 0) continue;
+        if (read(gate[0], endpoint, sizeof endpoint) == sizeof endpoint) setenv("HF_ENDPOINT", endpoint, 1);
+        _exit(wk_failed(resolve()));
+    }
+    start();
+    mock.cut_after = 10; /* the one with the lock holds it through a pause */
+    mock.cuts = 1;
+    snprintf(endpoint, sizeof endpoint, "%s", getenv("HF_ENDPOINT"));
+    for (size_t i = 0; i < COUNT_OF(children); i++)
+        assert_int_equal(write(gate[1], endpoint, sizeof endpoint), sizeof endpoint);
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        int status = -1;
+        assert_true(waitpid(children[i], &status, 0) == children[i] && status == 0);
+    }
+    close(gate[0]);
+    close(gate[1]);
+    assert_int_equal(mock_count("HEAD /org/model/resolve/" COMMIT_ONE "/model.safetensors"), 2);
+    assert_int_equal(mock_count("store"), 2);
+    assert_int_equal(mock_count("store GET /model.safetensors - 10"), 1);
+    assert_resolves();
+}
+
+/* The system's own limit on a file's size stands for the disk: a write is cut short, and the next one fails. */
+TEST(a_full_disk_is_an_error_and_the_download_resumes) {
+    start();
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){20, usual.rlim_max}), 0);
+    wk_text *result = resolve();
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_refused(result, WK_ERROR_IO, "cannot write", ".incomplete");
+    assert_false(exists(SNAPSHOT "/model.safetensors") || exists(REPOSITORY "refs/main"));
+    assert_resolves();
+    assert_int_equal(mock_count("store GET /model.safetensors - 20"), 1);
+}
+
 /* Each run has a new cache, and after a fault a second call must still end with the right bytes. */
 static const void *resolve_afresh(void *cache) {
     char *digits = (char *)cache + strlen(cache) - 1;
@@ -423,8 +497,10 @@ int main(void) {
         CASE(refusals_are_explained),
         CASE(pytorchs_weights_serve_where_there_are_no_safetensors),
         CASE(etags_and_commits_cannot_lead_out_of_the_cache),
+        CASE(an_index_cannot_name_a_shard_outside_the_cache),
         CASE(the_token_goes_to_the_hub_alone),
         CASE(passing_failures_are_retried),
+        CASE(a_429_is_waited_out_for_as_long_as_it_asks),
         CASE(retries_end),
         CASE(a_broken_download_resumes_as_long_as_it_advances),
         CASE(any_partial_file_leads_to_the_right_bytes),
@@ -432,6 +508,8 @@ int main(void) {
         CASE(a_cancelled_download_resumes),
         CASE(a_held_lock_is_waited_for),
         CASE(threads_download_each_file_once),
+        CASE(two_processes_download_each_file_once),
+        CASE(a_full_disk_is_an_error_and_the_download_resumes),
         CASE(faults_give_clean_errors_and_a_cache_that_recovers),
 #endif
     };

@@ -145,6 +145,8 @@ TEST(a_folder_that_wick_cannot_follow_gives_no_embeddings_but_still_runs) {
     const char *const cases[][3] = {
         {"modules.json", "[" MODULE("Transformer", "") "," MODULE("LSTM", "1_LSTM") "]", "LSTM"},
         {"modules.json", "[" MODULE("Transformer", "") "," MODULE("Pooling", "gone") "]", "gone"},
+        {"modules.json", "[" MODULE("Transformer", "") "," MODULE("Pooling", "../case0/1_Pooling") "]", "inside"},
+        {"2_Dense/model.safetensors", "", "2_Dense"},
         {"modules.json", "[", "modules.json"},
         {"1_Pooling/config.json", "{\"pooling_mode\": \"median\"}", "median"},
         {"1_Pooling/config.json", "{\"pooling_mode\": \"mean\"}", "in_features"},

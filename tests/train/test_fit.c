@@ -259,13 +259,16 @@ static wk_tensor *misbehave(const wk_list *batch, wk_metrics *metrics, void *use
     if (how == 0) return wk_matmul(wk_list_get(batch, 0), wk_list_get(batch, 0));
     if (how == 2) wk_metrics_add(metrics, "loss", wk_int(1));
     if (how == 3) wk_metrics_set_weight(metrics, -1);
+    if (how == 5)
+        wk_metrics_add(metrics, "a name that is longer than the sixty-three bytes that a name may have", wk_int(1));
     return how == 1 ? wk_list_get(batch, 0) : wk_float(1);
 }
 
 TEST(a_bad_loss_function_ends_the_run_with_its_cause) {
     experiment e = prepare(10, 0);
-    const char *causes[] = {"matmul: lhs has 4 columns", "must be one number", "cannot be named \"loss\"",
-                            "weight is -1", "requires no gradient"};
+    const char *causes[] = {"matmul: lhs has 4 columns", "must be one number",
+                            "cannot be named \"loss\"",  "weight is -1",
+                            "requires no gradient",      "up to 63 bytes"};
     for (int how = 0; how < (int)COUNT_OF(causes); how++)
         assert_non_null(strstr(wk_error_message(wk_fit(e.weights, e.optimizer, e.loader, misbehave, &how, &e.options)),
                                causes[how]));
@@ -291,6 +294,45 @@ TEST(any_allocation_or_file_call_may_fail) {
         assert_true(sweep_faults(kind, run_briefly, paths) > 0);
 }
 
+/* The loss is 0, where the slope of a root is infinite. */
+static wk_tensor *steep_loss(const wk_list *batch, wk_metrics *metrics, void *user) {
+    wk_tensor *loss = loss_of(batch, metrics, user);
+    return wk_sqrt(wk_sub(loss, wk_detach(loss)));
+}
+
+TEST(an_infinite_gradient_never_reaches_the_weights) {
+    experiment e = prepare(10, 0);
+    e.options.max_grad_norm = 1;
+    assert_refused(wk_fit(e.weights, e.optimizer, e.loader, steep_loss, &e, &e.options), WK_ERROR_ARGUMENT,
+                   "gradient is not finite at step 1");
+    experiment untouched = prepare(10, 0);
+    assert_close(first_weight(&e), first_weight(&untouched), 0);
+}
+
+TEST(what_a_run_cannot_do_is_refused) {
+    experiment e = prepare(10, 0);
+    e.options.resume = true;
+    assert_refused(fit(&e), WK_ERROR_ARGUMENT, "need a checkpoint_path");
+    e.options.checkpoint_path = scratch_path("state");
+    assert_ok(wk_training_save(&(wk_training_state){sizeof(wk_training_state), e.weights, e.optimizer, e.loader},
+                               e.options.checkpoint_path));
+    assert_refused(fit(&e), WK_ERROR_FORMAT, "not written by wk_fit");
+
+    wk_weights *file = wk_weights_open(e.options.checkpoint_path, WK_F32, NULL);
+    assert_ok(wk_weights_set(file, "weights.second.bias", wk_ones(WK_DIMS(2), WK_F32, NULL)));
+    assert_ok(wk_weights_save(file, e.options.checkpoint_path));
+    assert_refused(fit(&e), WK_ERROR_FORMAT, "second.bias is f32[2], not f32[1]");
+
+    e = prepare(10, 0);
+    e.options.epochs = INT64_C(1) << 62;
+    assert_refused(fit(&e), WK_ERROR_ARGUMENT, "epochs");
+    e.options.epochs = 1;
+    e.options.validation = e.validation;
+    e.options.monitor = "accuracy";
+    assert_refused(fit(&e), WK_ERROR_ARGUMENT, "no metric \"accuracy\"");
+    assert_refused(wk_evaluate(e.weights, e.loader, NULL, NULL), WK_ERROR_ARGUMENT, "loss function is NULL");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(it_learns_validates_logs_and_plots),
@@ -303,6 +345,8 @@ int main(void) {
         CASE(frozen_weights_stay_out_of_a_checkpoint),
         CASE(a_bad_loss_function_ends_the_run_with_its_cause),
         CASE(any_allocation_or_file_call_may_fail),
+        CASE(an_infinite_gradient_never_reaches_the_weights),
+        CASE(what_a_run_cannot_do_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

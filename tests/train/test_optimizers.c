@@ -121,6 +121,7 @@ TEST(bad_arguments_are_refused) {
     assert_refused(wk_sgd(WK_LIST(t), &(wk_sgd_options){sizeof(wk_sgd_options), NAN}), WK_ERROR_ARGUMENT, "lr");
     assert_refused(wk_optimizer_set(optimizer, 0, "nesterov", 1), WK_ERROR_ARGUMENT, "needs momentum");
     assert_refused(wk_optimizer_set(optimizer, 0, "beta1", 1), WK_ERROR_ARGUMENT, "beta1", "lr, momentum");
+    assert_refused(wk_optimizer_set(optimizer, 0, "nesterov", 0.5), WK_ERROR_ARGUMENT, "whole number");
     assert_refused(wk_optimizer_set(optimizer, 1, "lr", 1), WK_ERROR_INDEX, "group 1");
     assert_true(wk_optimizer_get(optimizer, 0, "nesterov") == 0 && isnan(wk_optimizer_get(optimizer, 0, "beta1")));
     assert_refused(wk_optimizer_step(wk_adam(NULL, NULL)), WK_ERROR_ARGUMENT, "adam", "NULL");
@@ -142,6 +143,44 @@ TEST(the_state_of_another_optimizer_is_refused) {
     assert_refused(wk_optimizer_restore(wk_adam(WK_LIST(a), NULL), state), WK_ERROR_FORMAT, "more than");
     assert_refused(wk_optimizer_restore(swapped, state), WK_ERROR_SHAPE, "[3]", "[2]");
     assert_int_equal(wk_optimizer_steps(swapped), 0);
+    assert_refused(wk_optimizer_restore(wk_adam(WK_LIST(a, b, leaf(wk_detach(a))), NULL), state), WK_ERROR_FORMAT,
+                   "only 2 parameters");
+    assert_ok(wk_weights_set(state, "parameters.1.group", wk_cast(wk_int(1), WK_I64)));
+    assert_refused(wk_optimizer_restore(first, state), WK_ERROR_FORMAT, "parameter 1", "another group");
+    assert_ok(wk_weights_set(state, "steps", wk_cast(wk_int(-1), WK_I64)));
+    assert_refused(wk_optimizer_restore(first, state), WK_ERROR_FORMAT, "no count");
+}
+
+TEST(each_schedule_follows_its_formula) {
+    const struct {
+        wk_schedule_kind kind;
+        double at_five; /* three steps after the warm-up, of four */
+    } kinds[] = {{WK_SCHEDULE_CONSTANT, 1},
+                 {WK_SCHEDULE_LINEAR, 0.25},
+                 {WK_SCHEDULE_STEP, 0.5},
+                 {WK_SCHEDULE_EXPONENTIAL, 0.125},
+                 {WK_SCHEDULE_COSINE, (1 - sqrt(0.5)) / 2}};
+    wk_schedule schedule = {sizeof schedule, .warmup_steps = 2, .total_steps = 6, .step_size = 2, .gamma = 0.5};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        schedule.kind = kinds[i].kind;
+        assert_true(wk_schedule_factor(&schedule, 1) == 0.5);
+        assert_true(fabs(wk_schedule_factor(&schedule, 5) - kinds[i].at_five) < 1e-15);
+    }
+    assert_true(isnan(wk_schedule_factor(&schedule, -1)));
+    schedule.total_steps = 1;
+    assert_true(isnan(wk_schedule_factor(&schedule, 0)));
+    assert_refused(wk_optimizer_set_schedule(wk_sgd(WK_LIST(leaf(TENSOR(WK_F32, WK_NO_DIMS, 0))), NULL), &schedule),
+                   WK_ERROR_ARGUMENT, "total_steps is 1", "warm-up of 2");
+}
+
+TEST(clipping_by_value_and_by_norm) {
+    wk_tensor *t = leaf(wk_zeros(WK_DIMS(2), WK_F32, NULL)), *without = leaf(wk_zeros(WK_DIMS(1), WK_F32, NULL));
+    assert_ok(wk_set_grad(t, TENSOR(WK_F32, WK_DIMS(2), 3, -9)));
+    assert_refused(wk_clip_grad_value_(WK_LIST(t), -1), WK_ERROR_ARGUMENT, "clip_value is -1");
+    assert_refused(wk_clip_grad_norm_(WK_LIST(t), 1, 0), WK_ERROR_ARGUMENT, "norm_type (0)");
+    assert_ok(wk_clip_grad_value_(WK_LIST(t, without), 4));
+    assert_values(wk_clip_grad_norm_(WK_LIST(t, without), 1, 2), 5);
+    assert_values_near(wk_grad_of(t), 1e-6, 0.6, -0.8);
 }
 
 int main(void) {
@@ -154,6 +193,8 @@ int main(void) {
         CASE(bad_arguments_are_refused),
         CASE(a_step_is_seen_by_a_graph_that_saved_the_parameter),
         CASE(the_state_of_another_optimizer_is_refused),
+        CASE(each_schedule_follows_its_formula),
+        CASE(clipping_by_value_and_by_norm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
