@@ -15,7 +15,7 @@ WK_API size_t wk_text_length(const wk_text *text);
  * the bytes. */
 WK_API wk_text *wk_text_decode(const void *bytes, size_t length, const char *name);
 
-/** wk_text_decode of a whole file or pipe, which may be gzipped. */
+/** wk_text_decode of a whole file, which may be gzipped. A pipe is read only as /dev/stdin or /dev/fd/N. */
 WK_API wk_text *wk_text_read(const char *path);
 
 WK_END_DECLARATIONS

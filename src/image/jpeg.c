@@ -1,6 +1,8 @@
 /* JPEG, by libjpeg. It reports a fault by a call that must not return, hence the longjmp. */
 #include "image/picture.h"
 #ifdef WICK_HAVE_IMAGES
+#include "base/integers.h"
+#include "io/numbers.h"
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,6 +17,7 @@ typedef struct {
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
     picture *image;
+    bool orientation_is_final; /* only the first EXIF data in the header counts */
     jmp_buf escape;
 } decoder;
 
@@ -45,12 +48,25 @@ static void on_progress(j_common_ptr jpeg) {
     longjmp(self->escape, 1);
 }
 
-static int find_orientation(const struct jpeg_decompress_struct *jpeg) {
+/* In place of jpeg_save_markers, which takes the square of their number. The source is the whole file. */
+static boolean on_application_marker(j_decompress_ptr jpeg) {
     static const char label[6] = "Exif\0";
-    for (jpeg_saved_marker_ptr m = jpeg->marker_list; m; m = m->next)
-        if (m->data_length > sizeof label && memcmp(m->data, label, sizeof label) == 0)
-            return exif_orientation(m->data + sizeof label, m->data_length - sizeof label);
-    return 0;
+    decoder *self = (decoder *)jpeg;
+    struct jpeg_source_mgr *source = jpeg->src;
+    const unsigned char *at = source->next_input_byte;
+    size_t length = source->bytes_in_buffer < 2 ? 2 : (size_t)larger((int64_t)number_in_order(at, 2, true), 2);
+    if (length > source->bytes_in_buffer) {
+        jpeg->err->msg_code = JWRN_JPEG_EOF;
+        on_error((j_common_ptr)jpeg);
+    }
+    size_t start = 2 + sizeof label;
+    if (!self->orientation_is_final && length > start && memcmp(at + 2, label, sizeof label) == 0) {
+        self->image->orientation = exif_orientation(at + start, length - start);
+        self->orientation_is_final = true;
+    }
+    source->next_input_byte += length;
+    source->bytes_in_buffer -= length;
+    return TRUE;
 }
 
 /* The inks are stored inverted, as Adobe's programs write them: 255 is none. */
@@ -65,9 +81,9 @@ static void decode(decoder *self) {
     jpeg_create_decompress(jpeg);
     jpeg->progress = &self->progress;
     jpeg_mem_src(jpeg, self->image->bytes, self->image->length);
-    jpeg_save_markers(jpeg, JPEG_APP0 + 1, 0xffff);
+    jpeg_set_marker_processor(jpeg, JPEG_APP0 + 1, on_application_marker);
     jpeg_read_header(jpeg, TRUE);
-    self->image->orientation = find_orientation(jpeg);
+    self->orientation_is_final = true;
 
     bool inks = jpeg->num_components == 4;
     int channels = inks ? 4 : 3;

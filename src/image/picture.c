@@ -1,15 +1,19 @@
 /* From an image file to a tensor: telling its format, and turning it upright. */
 #include "image/picture.h"
-#include "base/file.h"
 #include "io/formats.h"
+#include "io/whole_file.h"
 #include <string.h>
 
 #define MOST_FILE_BYTES ((size_t)INT32_MAX)
 
+enum { LONGEST_SIDE = 1 << 20 }; /* a decoder keeps whole rows of its own, of up to 8 bytes a pixel */
+
 unsigned char *picture_allocate(picture *self, int64_t height, int64_t width, int channels) {
-    if (height * width > MOST_PIXELS)
-        op_fail(self->call, WK_ERROR_LIMIT, "%s has %lld by %lld pixels, and the limit is %d in all", self->name,
-                (long long)width, (long long)height, MOST_PIXELS);
+    if (height * width > MOST_PIXELS || height > LONGEST_SIDE || width > LONGEST_SIDE) {
+        op_fail(self->call, WK_ERROR_LIMIT, "%s has %lld by %lld pixels, and the limit is %d in all and %d a side",
+                self->name, (long long)width, (long long)height, MOST_PIXELS, LONGEST_SIDE);
+        return NULL;
+    }
     self->pixels = op_empty(self->call, WK_U8, &WK_DIMS(height, width, channels));
     return self->call->failure ? NULL : view_data(view_of(self->pixels));
 }
@@ -65,7 +69,7 @@ wk_tensor *wk_image_read(const char *path) {
     if (!op_begin_on(&call, "image_read", NULL)) return op_end(&call, NULL);
     if (!path) return op_refuse(&call, WK_ERROR_ARGUMENT, "the path is NULL");
     buffer file = {0};
-    bool read = op_ok(&call, file_read_all(path, MOST_FILE_BYTES, &file, call.name));
+    bool read = op_ok(&call, whole_file_read(path, MOST_FILE_BYTES, &file, call.name));
     wk_tensor *image = read ? decode(&call, path, file.data, file.length) : NULL;
     buffer_free(&file);
     return op_end(&call, image);

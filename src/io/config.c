@@ -3,8 +3,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "io/gguf_folder.h"
-#include "io/json.h"
+#include "io/json_index.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +17,7 @@ enum { SHOWN_BYTES = 60 }; /* of a value in a message */
 typedef struct {
     object object;
     json_document json;
+    json_index index;
     char *name;
     void *_Atomic failure; /* kept; the first since the last check */
 } document;
@@ -33,6 +35,7 @@ static void destroy_document(void *self) {
     void *failure = whole->failure;
     if (failure) log_warning("wk_config_check was not called, and would have said: %s", wk_error_message(failure));
     wk_release(failure);
+    json_index_free(&whole->index);
     json_free(&whole->json);
     memory_free(whole->name);
 }
@@ -59,17 +62,17 @@ static wk_config *config_new(document *whole, const json *value, char *path) {
     return handle_new(place);
 }
 
-/* Takes over `name`, which is also the file to read if `text` is NULL. */
-static wk_config *config_from(char *name, const char *text, size_t length) {
-    document *whole = name ? object_new(&document_class) : NULL;
+/* Takes over a document that was parsed, unless `failure` says that it was not. */
+static wk_config *config_from(json_document *parsed, const char *name, void *failure) {
+    if (failure) return failure;
+    document *whole = object_new(&document_class);
     if (!whole) {
-        memory_free(name);
+        json_free(parsed);
         return fail_out_of_memory();
     }
-    whole->name = name;
-    wk_config *config =
-        text ? json_parse(&whole->json, text, length, name, OP) : json_read_file(&whole->json, name, OP);
-    if (!config) config = config_new(whole, whole->json.root, memory_copy_text("", 0));
+    whole->json = *parsed;
+    bool made = (whole->name = path_format("%s", name)) && json_index_make(&whole->index, parsed->root);
+    wk_config *config = made ? config_new(whole, parsed->root, memory_copy_text("", 0)) : fail_out_of_memory();
     object_release(whole);
     return config;
 }
@@ -77,19 +80,23 @@ static wk_config *config_from(char *name, const char *text, size_t length) {
 wk_config *wk_config_open(const char *path) {
     if (!path) return fail(WK_ERROR_ARGUMENT, OP, "the path is NULL");
     if (is_gguf(path)) return gguf_folder_config(path, "config.json");
-    return config_from(file_is_folder(path) ? path_join(path, "config.json") : path_format("%s", path), NULL, 0);
+    char *file = file_is_folder(path) ? path_join(path, "config.json") : path_format("%s", path);
+    json_document parsed;
+    wk_config *config = file ? config_from(&parsed, file, json_read_file(&parsed, file, OP)) : fail_out_of_memory();
+    memory_free(file);
+    return config;
 }
 
 wk_config *wk_config_parse(const char *text, size_t length) {
     if (!text) return fail(WK_ERROR_ARGUMENT, OP, "the text is NULL");
-    return config_from(path_format("the text"), text, length);
+    static const char name[] = "the text";
+    json_document parsed;
+    return config_from(&parsed, name, json_parse(&parsed, text, length, name, OP));
 }
 
 wk_config *config_of_buffer(buffer *text, const char *name) {
-    wk_config *config =
-        text->failed ? fail_out_of_memory() : config_from(path_format("%s", name), buffer_text(text), text->length);
-    buffer_free(text);
-    return config;
+    json_document parsed;
+    return config_from(&parsed, name, json_parse_buffer(&parsed, text, name, OP));
 }
 
 /* ---- Recording failures ---- */
@@ -103,6 +110,8 @@ static void record(const node *self, void *failure) {
     if (!atomic_compare_exchange_strong(&self->document->failure, &none, wk_keep(failure))) wk_release(failure);
 }
 
+void config_record(const wk_config *config, void *failure) { record(node_of(config), failure); }
+
 static char *path_to(const node *self, const char *key) {
     return path_format("%s%s%s", self->path, *self->path && key ? "." : "", key ? key : "");
 }
@@ -115,7 +124,7 @@ static void complain(const node *self, const char *key, const json *value, const
     else buffer_append_text(&shown, "missing");
     if (shown.length > SHOWN_BYTES) {
         size_t length = SHOWN_BYTES;
-        while ((shown.data[length] & 0xC0) == 0x80) length--;
+        while (utf8_continues(shown.data[length])) length--;
         buffer_truncate(&shown, length);
         buffer_append_text(&shown, "...");
     }
@@ -145,7 +154,7 @@ wk_error *wk_config_check(const wk_config *config) {
 
 static const json *peek(const node *self, const char *key) {
     if (!self) return NULL;
-    return key ? json_get(self->value, key) : self->value;
+    return key ? json_index_get(&self->document->index, self->value, key) : self->value;
 }
 
 /* The same, but a key in something that has no keys is a failure. */
@@ -267,6 +276,10 @@ size_t wk_config_choice(const wk_config *config, const char *key, const char *co
 
 /* ---- Lists and objects ---- */
 
+static const json *item_of(const node *self, const json *container, size_t index) {
+    return json_index_at(&self->document->index, container, index);
+}
+
 size_t wk_config_ints(const wk_config *config, const char *key, int64_t *out, size_t capacity) {
     const node *self = node_of(config);
     const json *value = find(self, key);
@@ -281,7 +294,7 @@ size_t wk_config_ints(const wk_config *config, const char *key, int64_t *out, si
         return 0;
     }
     for (size_t i = 0; i < count; i++) {
-        if (integer_of(is_list ? json_at(value, i) : value, &out[i])) continue;
+        if (integer_of(is_list ? item_of(self, value, i) : value, &out[i])) continue;
         must_be(self, key, value, "an integer or a list of integers");
         return 0;
     }
@@ -317,7 +330,7 @@ wk_config *wk_config_at(const wk_config *config, const char *key, size_t index) 
     const node *self = handle_object(config);
     char *list = path_to(self, key), *path = list ? path_format("%s[%zu]", list, index) : NULL;
     memory_free(list);
-    return part_of(self, json_at(find_container(self, key, JSON_ARRAY), index), path);
+    return part_of(self, item_of(self, find_container(self, key, JSON_ARRAY), index), path);
 }
 
 size_t wk_config_count(const wk_config *config, const char *key) {
@@ -325,7 +338,8 @@ size_t wk_config_count(const wk_config *config, const char *key) {
 }
 
 const char *wk_config_key_at(const wk_config *config, const char *key, size_t index) {
-    return json_string(json_at(find_container(node_of(config), key, JSON_OBJECT), index));
+    const node *self = node_of(config);
+    return self ? json_string(item_of(self, find_container(self, key, JSON_OBJECT), index)) : NULL;
 }
 
 wk_text *wk_config_to_text(const wk_config *config, const char *key) {

@@ -3,13 +3,14 @@
  * tensor in it, is aligned to general.alignment, or to 32. A string is a u64 length and its bytes.
  * A function that returns `void *` gives NULL or a failure. */
 #pragma once
+#include "base/utf8.h"
 #include "io/name_table.h"
 #include "io/tensor_formats.h"
 #include <wick/config.h>
 
 #define GGUF_ENDING ".gguf"
 
-enum { GGUF_ALIGNMENT = 32 };
+enum { GGUF_ALIGNMENT = 32, GGUF_MOST_KEYS = 1 << 20 };
 
 static inline bool is_gguf(const char *path) { return format_of_file(path) == &gguf_format; }
 
@@ -52,14 +53,9 @@ const gguf_tensor_type *gguf_tensor_type_of(wk_dtype dtype);
 
 /* ---- gguf_read.c ---- */
 
-/* Bytes in the mapping, with no NUL after them. */
+/* Its spans lie in the mapping. */
 typedef struct {
-    const char *data;
-    size_t length;
-} gguf_string;
-
-typedef struct {
-    gguf_string key;
+    span key;
     gguf_type type;
     const char *value, *end; /* all that lies between has been checked */
 } gguf_entry;
@@ -82,8 +78,7 @@ void gguf_header_free(gguf_header *self); /* takes NULL */
 const gguf_entry *gguf_find(const gguf_header *self, const char *key);
 
 /* The string under a key; an empty one if there is none, or another type. */
-gguf_string gguf_find_string(const gguf_header *self, const char *key);
-bool gguf_string_is(gguf_string self, const char *text);
+span gguf_find_string(const gguf_header *self, const char *key);
 
 /* The items of an array, from `next` on. */
 typedef struct {
@@ -96,13 +91,14 @@ typedef struct {
 bool gguf_items_of(const gguf_entry *entry, gguf_items *items);
 
 /* Each takes the next item, of which there must be one of such a type. */
-gguf_string gguf_next_string(gguf_items *items);
+span gguf_next_string(gguf_items *items);
 int64_t gguf_next_integer(gguf_items *items);
 double gguf_next_real(gguf_items *items);
 
 bool gguf_type_is_integer(gguf_type type);
 
-/* Appends all keys as one JSON object, with no more than `most_items` of any array. */
+/* Appends all keys as one JSON object, with no more than `most_items` of any array. It stops short past
+ * JSON_MAX_BYTES, where the text can no longer be parsed. */
 void gguf_write_json(buffer *out, const gguf_header *self, size_t most_items);
 
 /* The keys as a config that bears the file's name. Long arrays are cut short. */

@@ -92,7 +92,7 @@ static int64_t put_vocabulary(const gguf_translation *self) {
 }
 
 static bool template_mentions(const gguf_translation *self, const char *token) {
-    gguf_string source = gguf_find_string(self->file->gguf, GGUF_TEMPLATE);
+    span source = gguf_find_string(self->file->gguf, GGUF_TEMPLATE);
     size_t length = strlen(token);
     for (size_t at = 0; at + length <= source.length; at++)
         if (memcmp(source.data + at, token, length) == 0) return true;

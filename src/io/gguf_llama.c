@@ -24,7 +24,7 @@ const llama_family *llama_family_named(const char *name) {
 const llama_family *llama_family_of(const tensor_file *file) {
     if (!gguf_is_model(file)) return NULL;
     for (const llama_family *each = llama_families; each < llama_families + LLAMA_FAMILY_COUNT; each++)
-        if (gguf_string_is(gguf_find_string(file->gguf, "general.architecture"), each->name)) return each;
+        if (span_is(gguf_find_string(file->gguf, "general.architecture"), each->name)) return each;
     return NULL;
 }
 

@@ -13,10 +13,8 @@ const gguf_entry *gguf_find(const gguf_header *self, const char *key) {
 }
 
 static uint64_t take_bits(const char **at, size_t bytes) {
-    uint64_t bits = 0;
-    memcpy(&bits, *at, bytes);
     *at += bytes;
-    return bits;
+    return number_at(*at - bytes, bytes);
 }
 
 static gguf_items array_at(const char *at) {
@@ -32,20 +30,16 @@ bool gguf_items_of(const gguf_entry *entry, gguf_items *items) {
     return true;
 }
 
-gguf_string gguf_next_string(gguf_items *items) {
+span gguf_next_string(gguf_items *items) {
     size_t length = (size_t)take_bits(&items->next, 8);
     items->next += length;
-    return (gguf_string){items->next - length, length};
+    return (span){items->next - length, length};
 }
 
-gguf_string gguf_find_string(const gguf_header *self, const char *key) {
+span gguf_find_string(const gguf_header *self, const char *key) {
     const gguf_entry *entry = gguf_find(self, key);
-    if (!entry || entry->type != GGUF_STRING) return (gguf_string){"", 0};
+    if (!entry || entry->type != GGUF_STRING) return (span){"", 0};
     return gguf_next_string(&(gguf_items){GGUF_STRING, 1, entry->value});
-}
-
-bool gguf_string_is(gguf_string self, const char *text) {
-    return self.length == strlen(text) && memcmp(self.data, text, self.length) == 0;
 }
 
 static bool is_signed(gguf_type type) {
@@ -78,18 +72,13 @@ static void write_real(buffer *out, double value, bool is_f32) {
         return;
     }
     size_t start = out->length;
-    for (int digits = 7; digits <= 17 && !out->failed; digits++) {
-        buffer_truncate(out, start);
-        buffer_format(out, "%.*g", digits, value);
-        double read = out->failed ? value : text_to_double(out->data + start, NULL);
-        if (is_f32 ? (float)read == (float)value : read == value) break;
-    }
+    json_write_real(out, value, is_f32);
     if (!out->failed && !strpbrk(out->data + start, ".e")) buffer_append_text(out, ".0");
 }
 
 static void write_scalar(buffer *out, gguf_items *items) {
     if (items->type == GGUF_STRING) {
-        gguf_string text = gguf_next_string(items);
+        span text = gguf_next_string(items);
         json_write_string(out, text.data, text.length);
         return;
     }
@@ -109,18 +98,18 @@ static bool write_item(buffer *out, gguf_items *items, size_t most_items) {
     gguf_items inner = array_at(items->next);
     bool is_whole = true;
     buffer_append_byte(out, '[');
-    for (size_t i = 0; i < inner.count && is_whole; i++) {
+    for (size_t i = 0; i < inner.count && is_whole && out->length <= JSON_MAX_BYTES; i++) {
         if (i && i < most_items) buffer_append_byte(out, ',');
         is_whole = i < most_items && write_item(out, &inner, most_items);
     }
     buffer_append_byte(out, ']');
     items->next = inner.next;
-    return is_whole;
+    return is_whole && out->length <= JSON_MAX_BYTES;
 }
 
 void gguf_write_json(buffer *out, const gguf_header *self, size_t most_items) {
     buffer_append_byte(out, '{');
-    for (size_t i = 0; i < self->count; i++) {
+    for (size_t i = 0; i < self->count && out->length <= JSON_MAX_BYTES; i++) {
         const gguf_entry *entry = &self->entries[i];
         if (i) buffer_append_byte(out, ',');
         json_write_string(out, entry->key.data, entry->key.length);
@@ -139,7 +128,7 @@ wk_config *gguf_settings(const tensor_file *file) {
 bool gguf_is_model(const tensor_file *file) {
     static const char ending[] = ".block_count";
     for (size_t i = 0; file && file->gguf && i < file->gguf->count; i++) {
-        gguf_string key = file->gguf->entries[i].key;
+        span key = file->gguf->entries[i].key;
         size_t tail = sizeof ending - 1;
         if (key.length > tail && memcmp(key.data + key.length - tail, ending, tail) == 0) return true;
     }

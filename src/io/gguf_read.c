@@ -6,9 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { MOST_NESTING = 16, LONGEST_KEY = 65535, SHOWN_BYTES = 100 };
-
-#define SHOWN(text) (int)((text).length < SHOWN_BYTES ? (text).length : SHOWN_BYTES), (text).data
+enum { MOST_NESTING = 16, MOST_VALUES = 1 << 23, LONGEST_KEY = 65535 };
 
 void gguf_header_free(gguf_header *self) {
     if (!self) return;
@@ -26,10 +24,13 @@ typedef struct {
     const char *at, *end;
     const char *kind;  /* of the item that is being read: "key" or "tensor" */
     uint64_t index;    /* of it */
-    gguf_string name;  /* of it, or of the one before it */
+    span name;         /* of it, or of the one before it */
     bool name_is_read; /* whether that is its own */
+    uint64_t values;   /* of all keys so far, with the items of arrays */
     void *failure;
 } reader;
+
+static const char past_a_limit[] = "past a limit";
 
 /* Fails with "PATH is VERDICT: ITEM PROBLEM". */
 static void refuse(reader *self, const char *verdict, const char *problem, ...) PRINTF_LIKE(3, 4);
@@ -44,9 +45,9 @@ static void refuse(reader *self, const char *verdict, const char *problem, ...) 
     va_start(arguments, problem);
     buffer_format_list(&text, problem, arguments);
     va_end(arguments);
-    self->failure = text.failed
-                        ? fail_out_of_memory()
-                        : fail(WK_ERROR_FORMAT, self->file->op, "%s is %s: %s", self->file->path, verdict, text.data);
+    wk_error_kind kind = verdict == past_a_limit ? WK_ERROR_LIMIT : WK_ERROR_FORMAT;
+    self->failure = text.failed ? fail_out_of_memory()
+                                : fail(kind, self->file->op, "%s is %s: %s", self->file->path, verdict, text.data);
     buffer_free(&text);
 }
 
@@ -54,29 +55,29 @@ static bool has_room(reader *self, uint64_t count, size_t size) {
     if (count > (uint64_t)(self->end - self->at) / size)
         refuse(self, "cut short or damaged", "runs past the end of the file, which has %" PRIu64 " bytes",
                self->file->size);
+    else if (self->file->size - (uint64_t)(self->end - self->at) + count * size > MOST_HEADER_BYTES)
+        refuse(self, past_a_limit, "makes the header longer than %d bytes", MOST_HEADER_BYTES);
     return !self->failure;
 }
 
 static uint64_t take_number(reader *self, size_t bytes) {
-    uint64_t number = 0;
     if (!has_room(self, bytes, 1)) return 0;
-    memcpy(&number, self->at, bytes);
     self->at += bytes;
-    return number;
+    return number_at(self->at - bytes, bytes);
 }
 
-static gguf_string take_string(reader *self) {
+static span take_string(reader *self) {
     uint64_t length = take_number(self, 8);
-    if (!has_room(self, length, 1)) return (gguf_string){"", 0};
+    if (!has_room(self, length, 1)) return (span){"", 0};
     self->at += length;
-    return (gguf_string){self->at - length, (size_t)length};
+    return (span){self->at - length, (size_t)length};
 }
 
-static gguf_string take_name(reader *self, const char *kind, uint64_t index) {
+static span take_name(reader *self, const char *kind, uint64_t index) {
     self->kind = kind;
     self->index = index;
     self->name_is_read = false;
-    gguf_string name = take_string(self);
+    span name = take_string(self);
     if (name.length == 0 || name.length > LONGEST_KEY || memchr(name.data, '\0', name.length))
         refuse(self, "damaged", "has no name, or one with a NUL or of more than %d bytes", LONGEST_KEY);
     self->name = name;
@@ -94,8 +95,10 @@ static gguf_type take_type(reader *self) {
 }
 
 static void skip_values(reader *self, gguf_type type, uint64_t count, int depth) {
-    if (depth > MOST_NESTING) refuse(self, "damaged", "has arrays more than %d deep", MOST_NESTING);
+    if (depth > MOST_NESTING) refuse(self, past_a_limit, "has arrays more than %d deep", MOST_NESTING);
     if (!has_room(self, count, gguf_type_size(type))) return;
+    if ((self->values += count) > MOST_VALUES)
+        refuse(self, past_a_limit, "brings the values to more than %d", MOST_VALUES);
     if (type != GGUF_STRING && type != GGUF_ARRAY) {
         self->at += count * gguf_type_size(type);
         return;
@@ -113,6 +116,7 @@ static void skip_values(reader *self, gguf_type type, uint64_t count, int depth)
 static void read_entries(reader *self, gguf_header *header, uint64_t count) {
     for (uint64_t i = 0; i < count && !self->failure; i++) {
         gguf_entry entry = {.key = take_name(self, "key", i)};
+        if (i == GGUF_MOST_KEYS) refuse(self, past_a_limit, "follows %d others", GGUF_MOST_KEYS);
         entry.type = take_type(self);
         entry.value = self->at;
         skip_values(self, entry.type, 1, 0);
@@ -123,7 +127,7 @@ static void read_entries(reader *self, gguf_header *header, uint64_t count) {
         else self->failure = fail_out_of_memory();
     }
     for (size_t i = 0; i < header->count && !self->failure; i++) {
-        gguf_string key = self->name = header->entries[i].key;
+        span key = self->name = header->entries[i].key;
         if (name_table_get(&header->by_key, key.data, key.length)) refuse(self, "damaged", "is there twice");
         else if (!name_table_put(&header->by_key, key.data, key.length, &header->entries[i]))
             self->failure = fail_out_of_memory();
@@ -133,8 +137,7 @@ static void read_entries(reader *self, gguf_header *header, uint64_t count) {
 static uint64_t read_alignment(reader *self, const gguf_header *header) {
     const gguf_entry *entry = gguf_find(header, "general.alignment");
     if (!entry || self->failure) return GGUF_ALIGNMENT;
-    uint32_t alignment = 0;
-    if (entry->type == GGUF_U32) memcpy(&alignment, entry->value, sizeof alignment);
+    uint64_t alignment = entry->type == GGUF_U32 ? number_at(entry->value, 4) : 0;
     if (alignment && !(alignment & (alignment - 1))) return alignment;
     self->name = entry->key;
     refuse(self, "damaged", "must be a u32 and a power of two");
@@ -146,7 +149,7 @@ static uint64_t read_alignment(reader *self, const gguf_header *header) {
 /* Reads a tensor's sizes to `shape`, and all else but its name to `entry`. */
 static void read_tensor(reader *self, file_tensor *entry, int64_t shape[WK_MAX_RANK], uint64_t alignment) {
     uint64_t rank = take_number(self, 4);
-    if (rank > WK_MAX_RANK) refuse(self, "damaged", "has %" PRIu64 " axes", rank);
+    if (rank > WK_MAX_RANK) refuse(self, past_a_limit, "has %" PRIu64 " axes; wick allows %d", rank, WK_MAX_RANK);
     if (self->failure) return;
     entry->rank = (size_t)rank;
     int64_t count = 1, bytes;
@@ -178,7 +181,8 @@ static void read_tensors(reader *self, tensor_file *file, uint64_t count, uint64
     buffer *names = &file->gguf->names;
     size_t capacity = 0, axes = 0, axis_capacity = 0;
     for (uint64_t i = 0; i < count && !self->failure; i++) {
-        gguf_string name = take_name(self, "tensor", i);
+        span name = take_name(self, "tensor", i);
+        if (i == MOST_TENSORS && !self->failure) self->failure = tensor_file_fail_count(file, self->file->op);
         buffer_append(names, name.data, self->failure ? 0 : name.length);
         buffer_append_byte(names, '\0');
         if (names->failed || !memory_reserve(&file->tensors, &capacity, file->count + 1, sizeof *file->tensors) ||

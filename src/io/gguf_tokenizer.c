@@ -2,7 +2,6 @@
 #include "base/memory.h"
 #include "io/gguf_sentencepiece.h"
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #define WORDS_WITH_DIGITS(digits)                                                                                      \
@@ -42,9 +41,7 @@ int64_t translated_id(const gguf_translation *self, const char *key, int64_t cou
     int64_t id = wk_config_int_or(self->settings, key, -1);
     if (id == -1 || id == UINT32_MAX) return -1; /* how writers say that there is none */
     if (id >= 0 && id < count) return id;
-    char reason[64];
-    snprintf(reason, sizeof reason, "the vocabulary has %" PRId64 " tokens", count);
-    wk_config_refuse(self->settings, key, reason);
+    translation_refuse(self, key, "the vocabulary has %" PRId64 " tokens", count);
     return -1;
 }
 
@@ -52,7 +49,7 @@ int64_t gguf_token_id(const gguf_header *header, const char *spelling) {
     gguf_items tokens;
     if (!gguf_items_of(gguf_find(header, GGUF_TOKENIZER("tokens")), &tokens) || tokens.type != GGUF_STRING) return -1;
     for (size_t id = 0; id < tokens.count; id++)
-        if (gguf_string_is(gguf_next_string(&tokens), spelling)) return (int64_t)id;
+        if (span_is(gguf_next_string(&tokens), spelling)) return (int64_t)id;
     return -1;
 }
 
@@ -65,7 +62,7 @@ static gguf_items strings_of(const gguf_translation *self, const char *key) {
     return (gguf_items){0};
 }
 
-static void put_string(buffer *out, gguf_string text) { json_write_string(out, text.data, text.length); }
+static void put_string(buffer *out, span text) { json_write_string(out, text.data, text.length); }
 
 static void put_token(buffer *out, gguf_items tokens, int64_t id) {
     for (int64_t i = 0; i < id; i++) gguf_next_string(&tokens);
@@ -89,7 +86,7 @@ static void separate(buffer *out) {
 static void put_added_tokens(buffer *out, gguf_items tokens, gguf_items types) {
     buffer_append_text(out, ",\"added_tokens\":[");
     for (size_t id = 0; id < types.count; id++) {
-        gguf_string token = gguf_next_string(&tokens);
+        span token = gguf_next_string(&tokens);
         int64_t type = gguf_next_integer(&types);
         if (type != TOKEN_UNKNOWN && type != TOKEN_CONTROL && type != TOKEN_USER_DEFINED) continue;
         separate(out);
@@ -115,7 +112,7 @@ static void put_id(buffer *out, size_t id) {
 static void begin_model(buffer *out, gguf_items tokens, gguf_items types) {
     buffer_append_text(out, ",\"model\":{\"type\":\"BPE\",\"vocab\":{");
     for (size_t id = 0; id < tokens.count; id++) {
-        gguf_string token = gguf_next_string(&tokens);
+        span token = gguf_next_string(&tokens);
         if (types.count && gguf_next_integer(&types) == TOKEN_UNUSED) continue;
         separate(out);
         put_string(out, token);
@@ -252,7 +249,7 @@ static void put_templates(const gguf_translation *self) {
     const size_t stem = strlen(GGUF_TEMPLATE);
     size_t count = 0;
     for (const gguf_entry *each = header->entries; each < header->entries + header->count; each++) {
-        gguf_string key = each->key;
+        span key = each->key;
         if (key.length < stem || memcmp(key.data, GGUF_TEMPLATE, stem) != 0) continue;
         if (key.length > stem && key.data[stem] != '.') continue;
         if (key.length == stem) wk_config_string(self->settings, GGUF_TEMPLATE);

@@ -1,12 +1,11 @@
 /* Writing a GGUF file of version 3. */
 #include "io/gguf.h"
 #include "io/gguf_llama.h"
+#include "io/json_index.h"
 #include <string.h>
 
 /* ggml has room for four axes, and for 64 bytes of a name with its NUL. */
 enum { VERSION = 3, MOST_AXES = 4, LONGEST_NAME = 63, QUANTIZATION_VERSION = 2 };
-
-static void append_number(buffer *out, uint64_t number, size_t bytes) { buffer_append(out, &number, bytes); }
 
 static void append_string(buffer *out, const char *text, size_t length) {
     append_number(out, length, 8);
@@ -78,14 +77,17 @@ static void put_all(gguf_builder *self, const gguf_header *other, wk_dtype dtype
 }
 
 static void put_strings(gguf_builder *self, const json *members) {
-    for (const json *key = json_first(members); key; key = json_next_key(key)) {
+    json_index index;
+    if (!json_index_make(&index, members)) self->bytes.failed = true;
+    for (const json *key = json_first(members); key && !self->bytes.failed; key = json_next_key(key)) {
         const json *value = json_value_of(key);
         /* A key must be a name, and there once; "format" is safetensors' own, and the alignment is no string. */
         bool fits = json_length(key) && json_length(key) <= UINT16_MAX && strlen(json_string(key)) == json_length(key);
-        if (!fits || json_get(members, json_string(key)) != value) continue;
+        if (!fits || json_index_get(&index, members, json_string(key)) != value) continue;
         if (json_equals(key, "format") || json_equals(key, "general.alignment")) continue;
         gguf_put_string(self, json_string(key), json_string(value), json_length(value));
     }
+    json_index_free(&index);
 }
 
 /* ---- Tensors ---- */
@@ -95,8 +97,9 @@ static void *describe_tensor(buffer *header, const tensor_to_write *item, uint64
     size_t rank, length = strlen(item->name);
     const int64_t *shape = written_shape(item, &rank);
     wk_dtype dtype = written_dtype(item);
-    const gguf_tensor_type *type =
-        dtype ? gguf_tensor_type_of(dtype) : gguf_tensor_type_named(item->source->dtype_name);
+    /* Another format's name for a dtype that wick lacks says nothing of GGUF's types, even if it is spelled as one. */
+    const gguf_tensor_type *type = gguf_tensor_type_of(dtype);
+    if (!dtype && item->source->file->gguf) type = gguf_tensor_type_named(item->source->dtype_name);
     if (!type)
         return fail(WK_ERROR_DTYPE, request->op, "cannot write %s: %s is %s, which GGUF lacks", request->path,
                     item->name, dtype ? dtype_name(dtype) : item->source->dtype_name);
@@ -123,6 +126,9 @@ void *gguf_write_with(const write_request *request, gguf_builder *metadata) {
     buffer_append(&header, buffer_text(&metadata->bytes), metadata->bytes.length);
     void *failure = metadata->bytes.failed ? fail_out_of_memory() : NULL;
     buffer_free(&metadata->bytes);
+    if (!failure && metadata->count > GGUF_MOST_KEYS)
+        failure = fail(WK_ERROR_LIMIT, request->op, "cannot write %s: it would have more than the limit of %d keys",
+                       request->path, GGUF_MOST_KEYS);
     uint64_t offset = 0;
     for (size_t i = 0; i < request->count && !failure; i++) {
         failure = describe_tensor(&header, &request->tensors[i], offset, request);

@@ -3,7 +3,13 @@
 #include "base/failure.h"
 #include "base/integers.h"
 #include "base/memory.h"
+#include "io/whole_file.h"
+#include <inttypes.h>
 #include <string.h>
+
+/* A gzipped file may hold this, and so many times its length. Text shrinks by 3 to 30, and one byte repeated by 1,000.
+ */
+enum { FREE_BYTES = 256 << 20, MOST_RATIO = 256 };
 
 #ifdef WICK_HAVE_ZLIB
 #define ZLIB_CONST
@@ -70,9 +76,11 @@ static void *read_inflated(byte_source *self, unsigned char *out, size_t wanted,
 static void stop_inflating(byte_source *self) { (void)self; }
 #endif
 
+static bool is_gzipped(const void *bytes, size_t length) { return length >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0; }
+
 void *byte_source_open(byte_source *self, const void *bytes, size_t length, const char *path, const char *op) {
     *self = (byte_source){path, op, bytes, length};
-    return length >= 2 && memcmp(bytes, "\x1f\x8b", 2) == 0 ? start_inflating(self) : NULL;
+    return is_gzipped(bytes, length) ? start_inflating(self) : NULL;
 }
 
 void *byte_source_open_deflated(byte_source *self, const void *bytes, size_t length, const char *path, const char *op) {
@@ -100,4 +108,45 @@ void byte_source_close(byte_source *self) {
     if (self->inflater) stop_inflating(self);
     memory_free(self->inflater);
     self->inflater = NULL;
+}
+
+/* ---- A whole file ---- */
+
+uint64_t gzip_limit(size_t length) {
+    return (uint64_t)smaller(FREE_BYTES + MOST_RATIO * (int64_t)length, MOST_DATA_BYTES);
+}
+
+void *gzip_fail_limit(const char *path, size_t length, const char *op) {
+    return fail(WK_ERROR_LIMIT, op,
+                "%s inflates to more than %" PRIu64 " bytes, the limit for a gzipped file of %zu bytes", path,
+                gzip_limit(length), length);
+}
+
+/* Sets `*total` to the inflated length, and with `out` puts that much there. */
+static void *inflate_once(const buffer *content, char *out, size_t *total, const char *path, const char *op) {
+    byte_source source;
+    void *failure = byte_source_open(&source, content->data, content->length, path, op);
+    char passed[16384];
+    size_t got = sizeof passed;
+    if (!failure && out) failure = byte_source_read(&source, out, *total, &got);
+    while (!failure && !out && got == sizeof passed) {
+        failure = byte_source_read(&source, passed, sizeof passed, &got);
+        if (!failure && (*total += got) > gzip_limit(content->length))
+            failure = gzip_fail_limit(path, content->length, op);
+    }
+    byte_source_close(&source);
+    return failure;
+}
+
+/* It is measured first, so that a file past the limit takes no memory. */
+void *gzip_inflate(buffer *content, const char *path, const char *op) {
+    if (!is_gzipped(content->data, content->length)) return NULL;
+    size_t length = 0;
+    void *failure = inflate_once(content, NULL, &length, path, op);
+    if (failure) return failure;
+    buffer plain = {memory_zeroed(length + 1, 1), length, length + 1};
+    failure = plain.data ? inflate_once(content, plain.data, &length, path, op) : fail_out_of_memory();
+    buffer_free(content);
+    *content = plain;
+    return failure;
 }

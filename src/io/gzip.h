@@ -28,3 +28,10 @@ void *byte_source_read(byte_source *self, void *out, size_t wanted, size_t *got)
 uint64_t byte_source_most(const byte_source *self);
 
 void byte_source_close(byte_source *self);
+
+/* The most that a gzipped file of this length may hold, and the failure for one that holds more. */
+uint64_t gzip_limit(size_t length);
+void *gzip_fail_limit(const char *path, size_t length, const char *op);
+
+/* Replaces `content` with what it inflates to, if it is gzipped. */
+void *gzip_inflate(buffer *content, const char *path, const char *op);

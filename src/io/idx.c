@@ -1,9 +1,9 @@
 /* IDX files: two zero bytes, a byte for the type, one for the rank, each size in four bytes, then the elements. All is
  * big-endian. */
-#include "base/file.h"
 #include "io/formats.h"
 #include "io/gzip.h"
 #include "io/stored_array.h"
+#include "io/whole_file.h"
 #include "ops/op.h"
 #include <string.h>
 
@@ -47,7 +47,7 @@ static bool read_header(op_call *call, byte_source *source, wk_dtype *dtype, wk_
     for (int i = 0; i < shape->count; i++) {
         if (!op_ok(call, byte_source_read(source, word, sizeof word, &got))) return false;
         if (got < sizeof word) return op_fail(call, WK_ERROR_FORMAT, "%s is cut inside its header", source->path);
-        shape->at[i] = (int64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
+        shape->at[i] = (int64_t)number_in_order(word, sizeof word, true);
     }
     return true;
 }
@@ -55,10 +55,15 @@ static bool read_header(op_call *call, byte_source *source, wk_dtype *dtype, wk_
 static wk_tensor *read_tensor(op_call *call, byte_source *source) {
     wk_dtype dtype = WK_AUTO;
     wk_dims shape = WK_NO_DIMS;
+    size_t length = source->left;
     if (!read_header(call, source, &dtype, &shape)) return NULL;
     int64_t count = dims_count(&shape);
     size_t bytes = (size_t)count * (size_t)dtype_size(dtype), got = 0, more = 0;
     bool possible = count >= 0 && bytes <= byte_source_most(source);
+    if (possible && bytes > gzip_limit(length)) {
+        op_ok(call, gzip_fail_limit(source->path, length, call->name));
+        return NULL;
+    }
     wk_tensor *t = possible ? op_empty(call, dtype, &shape) : NULL;
     if (t && !call->failure && op_ok(call, byte_source_read(source, view_data(view_of(t)), bytes, &got)))
         op_ok(call, byte_source_read(source, &(char){0}, 1, &more));
@@ -75,7 +80,7 @@ wk_tensor *wk_idx_read(const char *path) {
     if (!path) return op_refuse(&call, WK_ERROR_ARGUMENT, "the path is NULL");
     buffer file = {0};
     byte_source source = {0};
-    bool opened = op_ok(&call, file_read_all(path, PTRDIFF_MAX / 2, &file, call.name)) &&
+    bool opened = op_ok(&call, whole_file_read(path, MOST_DATA_BYTES, &file, call.name)) &&
                   op_ok(&call, byte_source_open(&source, file.data, file.length, path, call.name));
     wk_tensor *t = opened ? read_tensor(&call, &source) : NULL;
     byte_source_close(&source);

@@ -79,6 +79,17 @@ void json_write_string(buffer *out, const char *text, size_t length) {
     buffer_append_byte(out, '"');
 }
 
+/* %g drops the zeros at the end, so fewer digits need not be tried. */
+void json_write_real(buffer *out, double value, bool is_f32) {
+    size_t start = out->length;
+    for (int digits = is_f32 ? 7 : 15; digits <= 17 && !out->failed; digits++) {
+        buffer_truncate(out, start);
+        buffer_format(out, "%.*g", digits, value);
+        double read = out->failed ? value : text_to_double(out->data + start, NULL);
+        if (is_f32 ? (float)read == (float)value : read == value) break;
+    }
+}
+
 /* The recursion is no deeper than JSON_MAX_DEPTH. */
 void json_write(buffer *out, const json *value) {
     switch (json_kind_of(value)) {

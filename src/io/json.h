@@ -11,7 +11,7 @@
 #pragma once
 #include "base/failure.h"
 
-enum { JSON_MAX_DEPTH = 128, JSON_MAX_BYTES = (1 << 28) - 1 };
+enum { JSON_MAX_DEPTH = 128, JSON_MAX_BYTES = (1 << 28) - 1, JSON_MAX_VALUES = 1 << 25 /* keys too */ };
 
 typedef enum { JSON_ABSENT, JSON_NULL, JSON_BOOL, JSON_NUMBER, JSON_STRING, JSON_ARRAY, JSON_OBJECT } json_kind;
 
@@ -70,7 +70,8 @@ static inline const json *json_next(const json *item) {
 static inline const json *json_value_of(const json *key) { return key ? key + 1 : NULL; }
 static inline const json *json_next_key(const json *key) { return json_next(json_value_of(key)); }
 
-/* An object's member, or NULL. It looks at every key, and the last of duplicates wins, as in Python. */
+/* An object's member, or NULL. It looks at every key, and the last of duplicates wins, as in Python. For many
+ * look-ups in a large one there is json_index.h. */
 const json *json_get(const json *members, const char *key);
 
 /* An array's item or an object's key by position, or NULL. */
@@ -107,6 +108,9 @@ bool json_real(const json *value, double *out);
 /* Appends a string in quotes. Quotes, backslashes and control characters are escaped, as Python does without
  * ensure_ascii; a byte that is not part of valid UTF-8 becomes U+FFFD. */
 void json_write_string(buffer *out, const char *text, size_t length);
+
+/* Appends a finite number in as few digits as give it back, as an f32 or an f64. */
+void json_write_real(buffer *out, double value, bool is_f32);
 
 /* Appends a value with no spaces, and its numbers as they were written. */
 void json_write(buffer *out, const json *value);

@@ -1,9 +1,9 @@
 /* The JSON scanner: one pass, with no recursion. The NUL after the text stops every loop, so none counts bytes. */
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "io/formats.h"
 #include "io/json.h"
+#include "io/whole_file.h"
 #include <string.h>
 
 typedef struct {
@@ -14,8 +14,9 @@ typedef struct {
     size_t count, capacity;
     uint32_t open[JSON_MAX_DEPTH]; /* the arrays and objects that have not ended */
     int depth;
+    bool too_deep;
     size_t finished;     /* the value that ended last */
-    const char *problem; /* NULL after a stop for lack of memory */
+    const char *problem; /* NULL after a stop for lack of memory, or at a limit */
 } scanner;
 
 static bool stop(scanner *self, const char *problem) {
@@ -36,6 +37,7 @@ static void skip_space(scanner *self) {
 }
 
 static bool push(scanner *self, json_kind kind, const char *text, size_t length) {
+    if (self->count == JSON_MAX_VALUES) return false;
     if (self->count == self->capacity && !memory_reserve(&self->values, &self->capacity, self->count + 1, sizeof(json)))
         return false;
     self->finished = self->count;
@@ -175,7 +177,7 @@ static bool scan_down(scanner *self) {
     for (;;) {
         skip_space(self);
         if (*self->at != '[' && *self->at != '{') return scan_scalar(self);
-        if (self->depth == JSON_MAX_DEPTH) return stop(self, "lists and objects nest more than 128 deep");
+        if ((self->too_deep = self->depth == JSON_MAX_DEPTH)) return false;
         if (!push(self, *self->at == '[' ? JSON_ARRAY : JSON_OBJECT, NULL, 0)) return false;
         self->open[self->depth++] = (uint32_t)self->finished;
         self->at++;
@@ -217,6 +219,11 @@ static const char *problem_of(const scanner *self) {
 }
 
 static void *fail_to_scan(const scanner *self, const char *name, const char *op) {
+    if (self->too_deep)
+        return fail(WK_ERROR_LIMIT, op, "%s has lists and objects that nest more than %d deep, at line %zu", name,
+                    JSON_MAX_DEPTH, self->line);
+    if (!self->problem && self->count == JSON_MAX_VALUES)
+        return fail(WK_ERROR_LIMIT, op, "%s has more than the limit of %d keys and values", name, JSON_MAX_VALUES);
     if (!self->problem) return fail_out_of_memory();
     if (self->count == 0) {
         const char *format = format_recognize(self->at, (size_t)(self->end - self->at));
@@ -228,14 +235,17 @@ static void *fail_to_scan(const scanner *self, const char *name, const char *op)
                 (size_t)(self->at - self->line_start) + 1, problem_of(self));
 }
 
+static void *fail_too_long(const char *name, const char *op) {
+    return fail(WK_ERROR_LIMIT, op, "%s is longer than the limit of %d bytes", name, JSON_MAX_BYTES);
+}
+
 static void *parse(json_document *document, buffer *text, size_t line, const char *name, const char *op) {
     if (!text->data) text->data = memory_copy_text("", 0);
     *document = (json_document){.text = text->data};
     size_t length = text->length;
     void *failure = text->failed || !text->data ? fail_out_of_memory() : NULL;
     *text = (buffer){0};
-    if (!failure && length > JSON_MAX_BYTES)
-        failure = fail(WK_ERROR_LIMIT, op, "%s is longer than the limit of %d bytes", name, JSON_MAX_BYTES);
+    if (!failure && length > JSON_MAX_BYTES) failure = fail_too_long(name, op);
     if (!failure && document->text) {
         char *start = document->text + (strncmp(document->text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0);
         scanner self = {.at = start, .end = document->text + length, .line_start = start, .line = line};
@@ -255,6 +265,8 @@ void *json_parse_buffer(json_document *document, buffer *text, const char *name,
 
 void *json_parse_part(json_document *document, const char *text, size_t length, size_t line, const char *name,
                       const char *op) {
+    *document = (json_document){0};
+    if (length > JSON_MAX_BYTES) return fail_too_long(name, op);
     buffer copy = {0};
     if (length > 0) buffer_append(&copy, text, length);
     return parse(document, &copy, line, name, op);
@@ -266,7 +278,7 @@ void *json_parse(json_document *document, const char *text, size_t length, const
 
 void *json_read_file(json_document *document, const char *path, const char *op) {
     buffer text = {0};
-    void *failure = file_read_all(path, JSON_MAX_BYTES, &text, op);
+    void *failure = whole_file_read(path, JSON_MAX_BYTES, &text, op);
     if (!failure) return json_parse_buffer(document, &text, path, op);
     buffer_free(&text);
     *document = (json_document){0};

@@ -10,6 +10,9 @@
 /* The name of a tensor that its file gives none. */
 #define LONE_TENSOR "tensor"
 
+/* Whether a member's name is one of those that macOS adds when it packs a folder. They are not read. */
+static inline bool is_from_macos(const char *name) { return strncmp(name, "__MACOSX/", 9) == 0; }
+
 /* NumPy's code for a dtype, without the byte order, such as "f4"; NULL if it lacks the dtype. */
 const char *npy_dtype_code(wk_dtype dtype);
 

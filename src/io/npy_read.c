@@ -12,6 +12,7 @@ enum {
     MAGIC_BYTES = sizeof NPY_MAGIC - 1,
     LONGEST_PREAMBLE = MAGIC_BYTES + 6,
     LONGEST_HEADER = 1 << 20,
+    ALL_HEADERS = 1 << 28, /* of an archive */
     WORD_BYTES = 32
 };
 
@@ -123,8 +124,8 @@ static void *find_header(const mapped_bytes *file, const zip_member *holder, con
     if (memcmp(first, NPY_MAGIC, (size_t)smaller((int64_t)probed, MAGIC_BYTES)) != 0)
         return fail_not_npy(file, place, first, probed);
     int version = (unsigned char)first[MAGIC_BYTES], minor = (unsigned char)first[MAGIC_BYTES + 1];
-    uint64_t length = 0, length_bytes = version == 1 ? 2 : 4;
-    memcpy(&length, first + MAGIC_BYTES + 2, (size_t)length_bytes);
+    size_t length_bytes = version == 1 ? 2 : 4;
+    uint64_t length = number_at(first + MAGIC_BYTES + 2, length_bytes);
     *start = MAGIC_BYTES + 2 + length_bytes;
     *end = *start + length;
     if (probed >= LONGEST_PREAMBLE && (version < 1 || version > 3 || minor))
@@ -169,6 +170,9 @@ static void *add_array(array_list *arrays, const zip_member *holder, const char 
     array_layout layout = {*holder};
     void *failure = read_header(arrays->bytes, place, &header, &layout);
     if (failure) return failure;
+    if ((arrays->header_bytes += layout.start) > ALL_HEADERS)
+        return fail(WK_ERROR_LIMIT, arrays->bytes->op, "the headers in %s are longer than the limit of %d bytes in all",
+                    arrays->bytes->path, ALL_HEADERS);
     char word[WORD_BYTES + 16];
     file_tensor entry = {.name = name, .shape = header.shape, .rank = header.rank};
     name_dtype(&entry, header.descr, word);
@@ -200,8 +204,7 @@ void *npy_read(tensor_file *self, const open_file *file, const char *start, bool
     return array_list_read(self, file, with_data, list_lone_array);
 }
 
-/* A folder, or what macOS adds when it packs one. */
-static bool is_clutter(const char *name) { return !*path_name(name) || strncmp(name, "__MACOSX/", 9) == 0; }
+static bool is_clutter(const char *name) { return !*path_name(name) || is_from_macos(name); }
 
 void *npz_list(array_list *arrays, const zip_directory *directory) {
     const mapped_bytes *file = arrays->bytes;

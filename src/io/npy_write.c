@@ -62,6 +62,9 @@ void *npz_write(const write_request *request) {
     void *failure = NULL;
     for (const tensor_to_write *item = request->tensors; item < request->tensors + request->count; item++) {
         if ((failure = check_writable(request, item))) return failure;
+        if (is_from_macos(item->name))
+            return fail(WK_ERROR_ARGUMENT, request->op, "cannot write %s: the name %.40s would not be read back",
+                        request->path, item->name);
         if (strlen(item->name) + strlen(NPY_ENDING) > ZIP_LONGEST_NAME)
             return fail(WK_ERROR_LIMIT, request->op, "cannot write %s: the name %.40s... is too long for a zip archive",
                         request->path, item->name);

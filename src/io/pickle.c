@@ -2,7 +2,7 @@
 #include "io/pickle.h"
 #include "base/integers.h"
 #include "base/memory.h"
-#include <stdio.h>
+#include "io/numbers.h"
 #include <string.h>
 
 enum { LONGEST_NAME = 200, NEWEST_PROTOCOL = 5 };
@@ -10,8 +10,7 @@ enum { LONGEST_NAME = 200, NEWEST_PROTOCOL = 5 };
 typedef struct {
     pickle_reader *reader;
     const char *at, *end;
-    void *failure; /* the first; the functions below give false or NULL once they have set it */
-    size_t steps;
+    void *failure;            /* the first; the functions below give false or NULL once they have set it */
     pickle_value stack, memo; /* as lists; a NULL on the stack is a mark, and in the memo an unset place */
 } machine;
 
@@ -32,6 +31,11 @@ void pickle_free(pickle_reader *self) {
 
 /* ---- Failing, and reading operands ---- */
 
+void *pickle_fail_long(const mapped_bytes *file) {
+    return fail(WK_ERROR_LIMIT, file->op, "the pickle in %s is longer than the limit of %d bytes", file->path,
+                PICKLE_MAX_BYTES);
+}
+
 static bool refuse(machine *self, void *failure) {
     self->failure = failure;
     return false;
@@ -44,15 +48,17 @@ static bool damaged(machine *self, const char *problem) {
 
 static const char *take(machine *self, uint64_t bytes) {
     const mapped_bytes *file = self->reader->file;
-    if (bytes <= (uint64_t)(self->end - self->at)) return (self->at += bytes) - bytes;
-    refuse(self, fail(WK_ERROR_FORMAT, file->op, "%s is cut short or damaged: its pickle ends too early", file->path));
+    if (bytes > (uint64_t)(self->end - self->at))
+        self->failure =
+            fail(WK_ERROR_FORMAT, file->op, "%s is cut short or damaged: its pickle ends too early", file->path);
+    else if ((self->reader->bytes += bytes) > PICKLE_MAX_BYTES) self->failure = pickle_fail_long(file);
+    else return (self->at += bytes) - bytes;
     return NULL;
 }
 
 static bool take_number(machine *self, size_t bytes, uint64_t *number) {
     const char *at = take(self, bytes);
-    *number = 0;
-    if (at) memcpy(number, at, bytes);
+    *number = at ? number_at(at, bytes) : 0;
     return at;
 }
 
@@ -67,7 +73,7 @@ static bool take_line(machine *self, pickle_value *line) {
 
 static bool extend(machine *self, pickle_value *list, pickle_value *const *items, size_t count) {
     if (!count) return true;
-    self->steps += count; /* a call copies its arguments, which may be many and be used again */
+    self->reader->steps += count; /* a call copies its arguments, which may be many and be used again */
     if (!memory_reserve(&list->items, &list->capacity, list->count + count, sizeof *items))
         return refuse(self, fail_out_of_memory());
     memcpy(list->items + list->count, items, count * sizeof *items);
@@ -183,8 +189,8 @@ static bool add_items(machine *self, pickle_kind kind, size_t count) {
 static bool remember(machine *self, uint64_t place) {
     pickle_value *value = top(self), *none = NULL;
     if (!value) return false;
-    if (place > self->steps) return damaged(self, "numbers its values out of turn");
-    for (size_t steps = self->steps; self->memo.count <= place; self->steps = steps)
+    if (place > self->reader->steps) return damaged(self, "numbers its values out of turn");
+    for (size_t steps = self->reader->steps; self->memo.count <= place; self->reader->steps = steps)
         if (!extend(self, &self->memo, &none, 1)) return false;
     self->memo.items[place] = value;
     return true;
@@ -332,7 +338,7 @@ void *pickle_read(pickle_reader *reader, const char **at, const char *end, const
     machine self = {reader, *at, end, .stack = {.items = NULL, .count = 0, .capacity = 0, .callee = NULL}};
     self.memo = self.stack;
     for (uint64_t code; take_number(&self, 1, &code) && code != '.' && follow(&self, (unsigned)code);) {
-        if (++self.steps <= PICKLE_MAX_STEPS) continue;
+        if (++reader->steps <= PICKLE_MAX_STEPS) continue;
         self.failure =
             fail(WK_ERROR_LIMIT, file->op, "the pickle in %s is too long: wick allows %d instructions and items",
                  file->path, PICKLE_MAX_STEPS);

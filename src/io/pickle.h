@@ -5,7 +5,8 @@
 #pragma once
 #include "io/zip.h"
 
-enum { PICKLE_MAX_STEPS = 1 << 23 };
+/* For all the pickles that one reader reads. */
+enum { PICKLE_MAX_STEPS = 1 << 23, PICKLE_MAX_BYTES = 100000000 };
 
 typedef enum {
     PICKLE_NONE,
@@ -49,12 +50,16 @@ typedef struct {
     const char *advice; /* the fix for a name that is refused */
 
     pickle_value *newest;
+    size_t steps, bytes;
 } pickle_reader;
 
 /* Reads one pickle from `*at`, and moves past it. Gives NULL or a failure. The values last until pickle_free, and need
  * the bytes. collections.OrderedDict and Counter are read as dicts. */
 void *pickle_read(pickle_reader *self, const char **at, const char *end, const pickle_value **value);
 void pickle_free(pickle_reader *self);
+
+/* The failure past PICKLE_MAX_BYTES. */
+void *pickle_fail_long(const mapped_bytes *file);
 
 static inline bool pickle_has_items(const pickle_value *value) { return value->kind >= PICKLE_TUPLE; }
 

@@ -3,8 +3,6 @@
 #pragma once
 #include "io/tensor_writing.h"
 
-enum { SAFETENSORS_MAX_HEADER = 100000000 };
-
 /* The format's part of tensor_file_open, for a file that is not empty. */
 void *safetensors_read(tensor_file *self, const open_file *file, const char *start, bool with_data);
 

@@ -25,8 +25,8 @@ static void *fail_cut_short(const open_file *file, uint64_t needed) {
 
 static void *read_header_length(const open_file *file, const char *start, uint64_t *length) {
     size_t probed = file->size < FORMAT_PROBE_BYTES ? (size_t)file->size : FORMAT_PROBE_BYTES;
-    memcpy(length, start, sizeof *length);
-    bool plausible = *length >= 2 && *length <= SAFETENSORS_MAX_HEADER;
+    *length = number_at(start, 8);
+    bool plausible = *length >= 2 && *length <= MOST_HEADER_BYTES;
     if (plausible && 8 + *length <= file->size && strchr("{ \t\r\n", start[8]) && start[8]) return NULL;
     if (plausible && (start[8] == '{' || file->size == 8)) return fail_cut_short(file, 8 + *length);
     const char *format = format_recognize(start, probed);
@@ -34,9 +34,9 @@ static void *read_header_length(const open_file *file, const char *start, uint64
     if (file->size < 8)
         return fail(WK_ERROR_FORMAT, file->op, "%s is cut short or is not safetensors: it has only %" PRIu64 " bytes",
                     file->path, file->size);
-    if (start[8] == '{' && *length > SAFETENSORS_MAX_HEADER && *length <= UINT32_MAX)
+    if (start[8] == '{' && *length > MOST_HEADER_BYTES && *length <= UINT32_MAX)
         return fail(WK_ERROR_LIMIT, file->op, "%s has a header of %" PRIu64 " bytes; safetensors allows %d", file->path,
-                    *length, SAFETENSORS_MAX_HEADER);
+                    *length, MOST_HEADER_BYTES);
     return fail(WK_ERROR_FORMAT, file->op, "%s is not safetensors: it does not start with a length and a JSON header",
                 file->path);
 }
@@ -67,7 +67,7 @@ static const char *read_entry(file_tensor *self, const json *key, int64_t *sizes
     self->dtype = dtype_named(dtype);
     self->shape = sizes;
     if (strlen(self->name) != json_length(key)) return "has a NUL in its name";
-    if (!self->dtype_name) return "has no dtype";
+    if (!self->dtype_name || strlen(self->dtype_name) != json_length(dtype)) return "has no dtype";
     if (!json_is(shape, JSON_ARRAY)) return "has no shape";
     int64_t begin, end, bytes = self->dtype ? dtype_size(self->dtype) : 1;
     if (!json_is(offsets, JSON_ARRAY) || json_count(offsets) != 2 || !is_size(json_at(offsets, 0), &begin) ||
@@ -94,6 +94,8 @@ static bool is_metadata(const json *value) {
 
 static void *read_entries(tensor_file *self, uint64_t data_start, const char *op) {
     const json *header = self->header.root;
+    if (json_count(header) - (json_get(header, "__metadata__") != NULL) > MOST_TENSORS)
+        return tensor_file_fail_count(self, op);
     size_t axes = 0;
     for (const json *key = json_first(header); key; key = json_next_key(key))
         axes += json_count(json_get(json_value_of(key), "shape"));

@@ -57,8 +57,7 @@ static void describe_tensor(buffer *header, const tensor_to_write *item, uint64_
 }
 
 static void describe(buffer *header, const tensor_to_write *tensors, size_t count, const json *metadata) {
-    uint64_t length = 0;
-    buffer_append(header, &length, sizeof length);
+    append_number(header, 0, 8);
     buffer_append_byte(header, '{');
     describe_metadata(header, metadata);
     uint64_t offset = 0;
@@ -69,7 +68,7 @@ static void describe(buffer *header, const tensor_to_write *tensors, size_t coun
     }
     buffer_append_byte(header, '}');
     buffer_append(header, "       ", -header->length % 8);
-    length = header->length - sizeof length;
+    uint64_t length = header->length - 8;
     if (!header->failed) memcpy(header->data, &length, sizeof length);
 }
 
@@ -80,11 +79,7 @@ static void *write_with(const write_request *request, const json *metadata) {
     qsort(request->tensors, request->count, sizeof *request->tensors, widest_first);
     buffer header = {0};
     describe(&header, request->tensors, request->count, metadata);
-    if (!header.failed && header.length - 8 > SAFETENSORS_MAX_HEADER)
-        failure =
-            fail(WK_ERROR_LIMIT, request->op, "cannot write %s: its header would have %zu bytes; safetensors allows %d",
-                 request->path, header.length - 8, SAFETENSORS_MAX_HEADER);
-    else failure = tensors_write(request, &header, 1);
+    failure = tensors_write(request, &header, 1);
     buffer_free(&header);
     return failure;
 }

@@ -7,9 +7,11 @@
 #include <string.h>
 #include <wick/wick.h>
 
-/* A file's tensors may together take this, and DEFLATE_RATIO times its size. Only repeated elements can come to more.
- */
+/* A file's tensors may together take this, and DEFLATE_RATIO times its size. Only repeated elements, or views of
+ * one deflated storage, can come to more. */
 #define FREE_BYTES ((uint64_t)1 << 30)
+
+enum { SPARSE = 8 }; /* a view that spans more than so many times its bytes is not copied with its gaps */
 
 typedef struct stored_array {
     struct stored_array *next;
@@ -83,6 +85,7 @@ static stored_array *append(array_list *self, const file_tensor *given, const ar
 
 void *array_list_add(array_list *self, const file_tensor *given, int element_bytes, const array_layout *layout) {
     const mapped_bytes *file = self->bytes;
+    if (self->file->count == MOST_TENSORS) return tensor_file_fail_count(self->file, file->op);
     stored_array *array = append(self, given, layout);
     if (!array) return fail_out_of_memory();
     file_tensor *entry = &self->file->tensors[array->index];
@@ -96,7 +99,7 @@ void *array_list_add(array_list *self, const file_tensor *given, int element_byt
         return fail(WK_ERROR_FORMAT, file->op,
                     "%s is cut short or damaged: tensor %s needs %" PRIu64 " bytes, and has %" PRIu64, file->path,
                     entry->name, array->span, start > size ? 0 : size - start);
-    self->total += entry->bytes;
+    self->total += layout->holder.deflated && size > entry->bytes ? size : entry->bytes;
     if (self->total > FREE_BYTES && (self->total - FREE_BYTES) / DEFLATE_RATIO > file->size)
         return fail(WK_ERROR_LIMIT, file->op,
                     "%s has only %" PRIu64 " bytes, but up to %s its tensors would take %" PRIu64
@@ -187,17 +190,42 @@ static wk_tensor *unpack(const file_tensor *self, wk_dims shape, const char *op)
     return t;
 }
 
+/* Element by element, for a view such as a column: copying the span of each of many would take the square of the file.
+ */
+static wk_tensor *pick(const file_tensor *self, wk_dims shape) {
+    const array_layout *layout = &self->stored->layout;
+    wk_tensor *t = wk_empty(shape, self->dtype, NULL);
+    if (is_failure(t)) return t;
+    const char *first = self->stored->source->data + self->offset;
+    char *data = view_data(view_of(t));
+    size_t width = (size_t)dtype_size(self->dtype);
+    int64_t index[WK_MAX_RANK] = {0}, at = 0;
+    for (char *out = data; out < data + self->bytes; out += width) {
+        memcpy(out, first + (size_t)at * width, width);
+        int axis = shape.count - 1;
+        for (; axis >= 0 && index[axis] + 1 == shape.at[axis]; index[axis--] = 0)
+            at -= index[axis] * layout->strides[axis];
+        if (axis >= 0) index[axis]++, at += layout->strides[axis];
+    }
+    if (layout->big_endian) swap_bytes(data, (size_t)self->bytes, width);
+    return t;
+}
+
+static wk_tensor *load_strided(const file_tensor *self, wk_dims shape, const char *op) {
+    const stored_array *array = self->stored;
+    if (array->span / SPARSE > self->bytes && !array->layout.holder.deflated) return pick(self, shape);
+    wk_tensor *whole = unpack(self, WK_DIMS((int64_t)array->span / dtype_size(self->dtype)), op);
+    if (is_failure(whole)) return whole;
+    view strided = *view_of(whole);
+    view_set_contiguous(&strided, &shape);
+    memcpy(strided.strides, array->layout.strides, self->rank * sizeof *strided.strides);
+    return wk_contiguous(handle_new(tensor_new(&strided)));
+}
+
 wk_tensor *stored_array_load(const file_tensor *self, const char *op) {
     const array_layout *layout = &self->stored->layout;
     wk_dims shape = file_tensor_shape(self);
     wk_scope scope = wk_scope_begin();
-    wk_tensor *t =
-        unpack(self, layout->strides ? WK_DIMS((int64_t)self->stored->span / dtype_size(self->dtype)) : shape, op);
-    if (layout->strides && !is_failure(t)) {
-        view strided = *view_of(t);
-        view_set_contiguous(&strided, &shape);
-        memcpy(strided.strides, layout->strides, self->rank * sizeof *strided.strides);
-        t = wk_contiguous(handle_new(tensor_new(&strided)));
-    }
+    wk_tensor *t = layout->strides ? load_strided(self, shape, op) : unpack(self, shape, op);
     return wk_scope_return(scope, layout->negated ? wk_neg(t) : t);
 }

@@ -19,7 +19,8 @@ typedef struct {
     tensor_file *file;
     const mapped_bytes *bytes;
     size_t capacity;
-    uint64_t total;
+    uint64_t total;        /* of the bytes that loading every array would make or inflate */
+    uint64_t header_bytes; /* of all that describes them */
 } array_list;
 
 /* Adds a tensor, of which the names, the dtype and the shape are set, and copies what it needs. Refuses one that does

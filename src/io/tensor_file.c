@@ -37,6 +37,10 @@ void *tensor_file_open(const char *path, bool with_data, tensor_file **file, con
     return failure;
 }
 
+void *tensor_file_fail_count(const tensor_file *self, const char *op) {
+    return fail(WK_ERROR_LIMIT, op, "%s has more than the limit of %d tensors", self->path, MOST_TENSORS);
+}
+
 static int by_position(const void *first, const void *second) {
     const file_tensor *a = first, *b = second;
     if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;

@@ -3,9 +3,11 @@
 #pragma once
 #include "base/file.h"
 #include "io/json.h"
+#include "io/numbers.h"
 #include "tensor/tensor.h"
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "files are little-endian, and are mapped as they are");
+/* In one file of any format. The header's limit is that of safetensors. */
+enum { MOST_TENSORS = 1 << 20, MOST_HEADER_BYTES = 100000000 };
 
 typedef struct tensor_file tensor_file;
 
@@ -37,6 +39,9 @@ struct tensor_file {
 
 /* Reads and checks the header, and with `with_data` maps the file. Free it with object_release. */
 void *tensor_file_open(const char *path, bool with_data, tensor_file **file, const char *op);
+
+/* For a format's reader: the failure past MOST_TENSORS. */
+void *tensor_file_fail_count(const tensor_file *self, const char *op);
 
 /* For a format's reader: puts the tensors in the order of their bytes. */
 void tensor_file_sort(tensor_file *self);

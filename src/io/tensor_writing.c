@@ -134,6 +134,9 @@ static void pad(file_writer *file, uint64_t length, size_t alignment) {
 
 void *tensor_writer_begin(tensor_writer *self, const write_request *request) {
     *self = (tensor_writer){.request = request};
+    if (request->count > MOST_TENSORS)
+        return fail(WK_ERROR_LIMIT, request->op, "cannot write %s: there are %zu tensors; wick allows %d in a file",
+                    request->path, request->count, MOST_TENSORS);
     for (size_t i = 0; i < request->count; i++) {
         void *failure = check_writable(&request->tensors[i], request->path, request->op);
         if (failure) return failure;
@@ -151,6 +154,9 @@ void *tensor_writer_end(tensor_writer *self, void *failure) {
 
 void *tensors_write(const write_request *request, const buffer *header, size_t alignment) {
     if (header->failed) return fail_out_of_memory();
+    if (header->length > MOST_HEADER_BYTES)
+        return fail(WK_ERROR_LIMIT, request->op, "cannot write %s: its header would have %zu bytes; wick allows %d",
+                    request->path, header->length, MOST_HEADER_BYTES);
     tensor_writer self;
     void *failure = tensor_writer_begin(&self, request);
     if (failure) return failure;

@@ -1,10 +1,12 @@
 /* Text files, from whichever Unicode encoding and line ends they have to plain UTF-8. */
-#include "base/file.h"
+#include "base/failure.h"
 #include "base/utf8.h"
 #include "io/formats.h"
 #include "io/gzip.h"
+#include "io/numbers.h"
+#include "io/whole_file.h"
 #include <string.h>
-#include <wick/corpus.h>
+#include <wick/text.h>
 
 typedef struct {
     const char *name, *mark;
@@ -20,17 +22,15 @@ static const encoding encodings[] = {
 };
 
 static uint32_t read_unit(const encoding *form, const char *bytes) {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < form->unit; i++)
-        unit = unit << 8 | (unsigned char)bytes[form->big_endian ? i : form->unit - 1 - i];
-    return unit;
+    return (uint32_t)number_in_order(bytes, form->unit, form->big_endian);
 }
 
 /* The bytes that the first character takes, or 0 if they are not one. Of UTF-8, `*code` gets only the first byte. */
 static size_t read_character(const encoding *form, const char *bytes, size_t length, uint32_t *code) {
     if (length < form->unit) return 0;
-    *code = read_unit(form, bytes);
+    *code = (unsigned char)*bytes;
     if (form->unit == 1) return utf8_character_length(bytes, length);
+    *code = read_unit(form, bytes);
     if (*code < 0xD800 || *code >= 0xE000) return *code <= 0x10FFFF ? form->unit : 0;
     uint32_t low = form->unit == 2 && length >= 4 ? read_unit(form, bytes + 2) : 0;
     if (*code >= 0xDC00 || low < 0xDC00 || low >= 0xE000) return 0;
@@ -81,29 +81,12 @@ wk_text *wk_text_decode(const void *bytes, size_t length, const char *name) {
     return decode(bytes ? bytes : "", length, name ? name : "the text", "text_decode");
 }
 
-static void *inflate_all(buffer *content, const char *path, const char *op) {
-    byte_source source;
-    buffer plain = {0};
-    void *failure = byte_source_open(&source, buffer_text(content), content->length, path, op);
-    bool gzipped = source.inflater != NULL;
-    char piece[4096];
-    for (size_t got = sizeof piece; gzipped && !failure && got == sizeof piece;) {
-        if (!(failure = byte_source_read(&source, piece, sizeof piece, &got))) buffer_append(&plain, piece, got);
-        if (!failure && plain.failed) failure = fail_out_of_memory();
-    }
-    byte_source_close(&source);
-    if (!gzipped) return failure;
-    buffer_free(content);
-    *content = plain;
-    return failure;
-}
-
 wk_text *wk_text_read(const char *path) {
     static const char op[] = "text_read";
     if (!path) return fail(WK_ERROR_ARGUMENT, op, "path is NULL");
     buffer content = {0};
-    void *failure = file_read_all(path, PTRDIFF_MAX / 2, &content, op);
-    if (!failure) failure = inflate_all(&content, path, op);
+    void *failure = whole_file_read(path, MOST_DATA_BYTES, &content, op);
+    if (!failure) failure = gzip_inflate(&content, path, op);
     wk_text *text = failure ? failure : decode(buffer_text(&content), content.length, path, op);
     buffer_free(&content);
     return text;

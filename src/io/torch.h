@@ -15,9 +15,11 @@ void *archive_read(tensor_file *self, const open_file *file, const char *start, 
 /* For a pickle_reader. */
 const void *torch_find_name(const char *name);
 
+enum { TORCH_LONGEST_KEY = 64 }; /* PyTorch writes a number */
+
 /* What the pickle says of a storage. */
 typedef struct {
-    const pickle_value *key; /* text */
+    const pickle_value *key; /* text of at most TORCH_LONGEST_KEY bytes */
     int element_bytes;
     uint64_t bytes, start; /* the whole, and where this view of it starts */
     const void *type;

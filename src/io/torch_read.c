@@ -11,8 +11,6 @@
 #define PICKLE_MEMBER "data.pkl"
 #define ADVICE "in Python, save the tensors alone, as with torch.save(model.state_dict(), path)"
 
-enum { LONGEST_PICKLE = 100000000, LONGEST_KEY = 64 };
-
 /* ---- The archive: FOLDER/data.pkl, FOLDER/byteorder, and FOLDER/data/KEY for each storage ---- */
 
 /* `members` has the folder's members by their names inside it. */
@@ -27,8 +25,7 @@ static zip_member with_useful_crc(zip_member member, bool is_read) {
 }
 
 static bool find_in_archive(const void *members, const pickle_value *key, zip_member *holder) {
-    char name[LONGEST_KEY + sizeof "data/"] = "data/";
-    if (key->length > LONGEST_KEY) return false;
+    char name[TORCH_LONGEST_KEY + sizeof "data/"] = "data/";
     memcpy(name + strlen("data/"), key->text, key->length);
     const zip_member *found = name_table_get(members, name, strlen("data/") + key->length);
     if (found) *holder = with_useful_crc(*found, false);
@@ -51,9 +48,7 @@ static void *list_archive(array_list *arrays, const name_table *members) {
     if (member_named(members, "constants.pkl"))
         return fail(WK_ERROR_FORMAT, file->op, "%s is a TorchScript program, which wick does not run; " ADVICE,
                     file->path);
-    if (pickle.size > LONGEST_PICKLE)
-        return fail(WK_ERROR_LIMIT, file->op, "%s has a pickle of %" PRIu64 " bytes; wick allows %d", file->path,
-                    pickle.size, LONGEST_PICKLE);
+    if (pickle.size > PICKLE_MAX_BYTES) return pickle_fail_long(file);
     char *bytes = memory_allocate((size_t)pickle.size);
     if (!bytes) return fail_out_of_memory();
     pickle_reader reader = {file, torch_find_name, ADVICE};
@@ -121,15 +116,14 @@ static void *place_storage(old_storages *self, const pickle_value *key, zip_memb
     torch_storage held;
     if (!reference || !torch_storage_of(reference, &held))
         return fail(WK_ERROR_FORMAT, file->op, "%s is damaged: it lists a storage that its pickle lacks", file->path);
-    uint64_t count, needed = *offset + sizeof count + held.bytes;
+    uint64_t first = *offset + sizeof(uint64_t), needed = first + held.bytes;
     if (needed > file->size)
         return fail(WK_ERROR_FORMAT, file->op, "%s is cut short: it has %" PRIu64 " bytes, and needs at least %" PRIu64,
                     file->path, file->size, needed);
-    memcpy(&count, file->data + *offset, sizeof count);
-    if (count != held.bytes / (uint64_t)held.element_bytes)
+    if (number_at(file->data + *offset, sizeof(uint64_t)) != held.bytes / (uint64_t)held.element_bytes)
         return fail(WK_ERROR_FORMAT, file->op, "%s is damaged: a storage has another size than the pickle says",
                     file->path);
-    *place = (zip_member){"", .offset = *offset + sizeof count, .packed = held.bytes, .size = held.bytes};
+    *place = (zip_member){"", .offset = first, .packed = held.bytes, .size = held.bytes};
     *offset = needed;
     return name_table_put(&self->holders, key->text, key->length, place) ? NULL : fail_out_of_memory();
 }

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEEPEST = 64, TEXT_BYTES = 100000000 /* of all names and metadata */ };
+enum { DEEPEST = 64, TEXT_BYTES = 100000000 /* of all names, shapes and metadata */ };
 
 /* ---- The allow-list ---- */
 
@@ -104,7 +104,8 @@ bool torch_storage_of(const pickle_value *reference, torch_storage *held) {
     if (reference->kind != PICKLE_PERSISTENT || reference->count < 5) return false;
     pickle_value *const *id = reference->items;
     const known_name *type = row_with_role(id[1], ROLE_STORAGE);
-    if (!pickle_equals(id[0], "storage") || !type || id[2]->kind != PICKLE_TEXT) return false;
+    if (!pickle_equals(id[0], "storage") || !type || id[2]->kind != PICKLE_TEXT || id[2]->length > TORCH_LONGEST_KEY)
+        return false;
     *held = (torch_storage){id[2], type->bytes, .type = type};
     if (!bytes_of(id[4], type->bytes, &held->bytes)) return false;
     if (reference->count == 5 || id[5]->kind == PICKLE_NONE) return true;
@@ -143,6 +144,7 @@ static bool read_sizes(const pickle_value *value, int64_t sizes[STORED_MAX_RANK]
 
 /* PyTorch negates some views, and conjugates others, by a flag alone. */
 static bool read_flags(const pickle_value *flags, bool *negated) {
+    if (flags->kind == PICKLE_DICT && flags->count > 4) return false;
     for (size_t i = 0; flags->kind == PICKLE_DICT && i < flags->count; i += 2) {
         const pickle_value *key = flags->items[i], *value = flags->items[i + 1];
         if (value->kind != PICKLE_BOOL || (!pickle_equals(key, "neg") && !pickle_equals(key, "conj"))) return false;
@@ -174,7 +176,7 @@ static void *add_tensor(search *self, pickle_value *const *arguments, size_t cou
     layout.start += held.start;
     file_tensor entry = {
         .name = name_of(self), .dtype_name = type->dtype_name, .shape = shape, .rank = rank, .dtype = type->dtype};
-    self->text_bytes += self->name.length;
+    self->text_bytes += self->name.length + sizeof(int64_t) * 2 * rank;
     return array_list_add(self->arrays, &entry, type->bytes, &layout);
 }
 
@@ -197,16 +199,6 @@ static void *visit_call(search *self, const pickle_value *call) {
 
 /* ---- The other values ---- */
 
-/* In as few digits as give the same number back. */
-static void append_float(buffer *out, double value) {
-    size_t start = out->length;
-    for (int digits = 15; digits <= 17; digits++) {
-        buffer_truncate(out, start);
-        buffer_format(out, "%.*g", digits, value);
-        if (out->failed || text_to_double(out->data + start, NULL) == value) break;
-    }
-}
-
 static void keep_as_metadata(search *self, const pickle_value *value) {
     buffer *out = &self->metadata;
     if (value->kind < PICKLE_BOOL || value->kind > PICKLE_TEXT || self->odd_keys) return;
@@ -218,7 +210,7 @@ static void keep_as_metadata(search *self, const pickle_value *value) {
         return;
     }
     buffer_append_byte(out, '"');
-    if (value->kind == PICKLE_FLOAT) append_float(out, value->real);
+    if (value->kind == PICKLE_FLOAT) json_write_real(out, value->real, false);
     else if (value->kind == PICKLE_BOOL) buffer_append_text(out, value->integer ? "True" : "False");
     else buffer_format(out, "%" PRId64, value->integer);
     buffer_append_byte(out, '"');
@@ -251,8 +243,9 @@ static void *check_limits(search *self) {
         return fail(WK_ERROR_LIMIT, file->op, "%s has a value that holds itself, or values more than %d deep",
                     file->path, DEEPEST);
     if (++self->visits > PICKLE_MAX_STEPS || self->text_bytes + self->metadata.length > TEXT_BYTES)
-        return fail(WK_ERROR_LIMIT, file->op, "%s has more than %d values, or names and strings of more than %d bytes",
-                    file->path, PICKLE_MAX_STEPS, TEXT_BYTES);
+        return fail(WK_ERROR_LIMIT, file->op,
+                    "%s has more than %d values, or names, shapes and strings of more than %d bytes", file->path,
+                    PICKLE_MAX_STEPS, TEXT_BYTES);
     return NULL;
 }
 

@@ -21,7 +21,8 @@ typedef struct weight {
     wk_weight_status status;
     wk_dtype quantized_as; /* what wk_weights_quantize asked for, or WK_AUTO */
     bool is_buffer;
-    char name[]; /* the whole one */
+    bool serves_others; /* some name may be tied to it */
+    char name[];        /* the whole one */
 } weight;
 
 typedef struct {
@@ -36,6 +37,7 @@ typedef struct {
     size_t count, capacity;
     name_table by_name;
     uint64_t changes; /* counts calls that may have changed which names are listed */
+    size_t hint_work; /* the names that errors have looked through for a similar one */
     bool auditing;
 } weight_store;
 

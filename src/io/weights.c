@@ -11,6 +11,8 @@
 
 #define OP WEIGHTS_OP
 
+enum { MOST_HINT_WORK = 1 << 24 };
+
 static void destroy_store(void *self) {
     weight_store *store = self;
     for (size_t i = 0; i < store->count; i++) {
@@ -90,9 +92,10 @@ void *weights_look_up(const weights_view *self, const char *name, bool add, weig
     whole[self->prefix_length] = '.';
     memcpy(whole + self->prefix_length + dot, name, tail + 1);
     *found = name_table_get(&self->store->by_name, whole, length);
+    /* A new name comes last, and one that is there stays listed, so neither moves another. */
+    if (*found && add && !weight_is_there(weight_server(*found))) self->store->changes++;
     if (!*found && add) *found = add_weight(self->store, whole, length);
     if (whole != room) memory_free(whole);
-    self->store->changes += add;
     return add && !*found ? fail_out_of_memory() : NULL;
 }
 
@@ -123,13 +126,14 @@ static bool ends_with_parts(const char *name, const char *ending) {
     return length > tail && path_ends_with(name, ending) && name[length - tail - 1] == '.';
 }
 
-/* The usual cause is a prefix that only one side has, so a name that differs just by that is shown. */
+/* The usual cause is a prefix that only one side has, so a name that differs just by that is shown. Each search goes
+ * through all names, so after very many misses there is none. */
 void *weights_fail_missing(const weights_view *self, const char *name) {
-    const weight_store *store = self->store;
+    weight_store *store = self->store;
     char *whole = path_format("%s%s%s", self->prefix, separator(self, name), name);
     if (!whole) return fail_out_of_memory();
     const char *near = NULL;
-    for (size_t i = 0; i < store->count && !near; i++) {
+    for (size_t i = 0; i < store->count && !near && store->hint_work < MOST_HINT_WORK; i++, store->hint_work++) {
         const char *other = store->weights[i]->name;
         if (weight_is_there(store->weights[i]) && (ends_with_parts(other, whole) || ends_with_parts(whole, other)))
             near = other;
@@ -262,8 +266,10 @@ static void *tie(weight_store *store, weight *first, weight *second) {
     bool second_serves =
         !weight_is_there(first) ? weight_is_there(second) : !weight_value(first) && weight_value(second);
     weight *server = second_serves ? second : first, *served = second_serves ? first : second;
-    for (size_t i = 0; i < store->count; i++)
-        if (weight_server(store->weights[i]) == served) store->weights[i]->tied = server;
+    served->tied = server;
+    server->serves_others = true;
+    for (size_t i = 0; served->serves_others && i < store->count; i++)
+        if (store->weights[i]->tied == served) store->weights[i]->tied = server;
     return NULL;
 }
 
@@ -293,15 +299,20 @@ static bool is_listed(weight *entry) {
     return entry && (weight_is_there(weight_server(entry)) || (!entry->tied && entry->status == WK_WEIGHT_MISSING));
 }
 
+static const char *name_at_position(const weights_view *self, size_t position) {
+    weight *entry = self->store->weights[position];
+    return is_listed(entry) ? weights_relative_name(self, entry) : NULL;
+}
+
 static const char *listed_name(weights_view *self, size_t index) {
     const weight_store *store = self->store;
-    if (self->cursor.changes != store->changes || self->cursor.index > index) {
+    if (self->cursor.changes != store->changes || index == 0) {
         self->cursor.index = self->cursor.position = 0;
         self->cursor.changes = store->changes;
     }
+    while (self->cursor.index > index) self->cursor.index -= name_at_position(self, --self->cursor.position) != NULL;
     for (; self->cursor.position < store->count; self->cursor.position++) {
-        weight *entry = store->weights[self->cursor.position];
-        const char *name = is_listed(entry) ? weights_relative_name(self, entry) : NULL;
+        const char *name = name_at_position(self, self->cursor.position);
         if (name && self->cursor.index == index) return name;
         self->cursor.index += name != NULL;
     }

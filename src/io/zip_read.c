@@ -2,17 +2,13 @@
 #include "base/integers.h"
 #include "base/memory.h"
 #include "io/gzip.h"
+#include "io/numbers.h"
 #include "io/zip.h"
 #include <inttypes.h>
 #include <string.h>
 
 enum { LONGEST_COMMENT = 0xffff, STORED = 0, DEFLATED = 8, ENCRYPTED = 1, PIECE_BYTES = 1 << 18 };
-
-static uint64_t number_at(const char *at, size_t bytes) {
-    uint64_t value = 0;
-    memcpy(&value, at, bytes);
-    return value;
-}
+enum { MOST_MEMBERS = 1 << 21 };
 
 static void *damaged(const mapped_bytes *file, const char *problem) {
     return fail(WK_ERROR_FORMAT, file->op, "%s is damaged: %s", file->path, problem);
@@ -56,6 +52,9 @@ static void *find_directory(const mapped_bytes *file, directory_place *place) {
     if (disk) return fail(WK_ERROR_FORMAT, file->op, "%s is one part of a split zip archive; join them", file->path);
     if (place->offset > limit || place->bytes != limit - place->offset || place->count > place->bytes / ZIP_ENTRY_BYTES)
         return damaged(file, "its zip directory is not where it should be");
+    if (place->count > MOST_MEMBERS)
+        return fail(WK_ERROR_LIMIT, file->op, "%s has %" PRIu64 " members; wick allows %d", file->path, place->count,
+                    MOST_MEMBERS);
     return NULL;
 }
 
@@ -129,9 +128,14 @@ void *zip_read_directory(zip_directory *self, const mapped_bytes *file) {
     void *failure = find_directory(file, &place);
     if (failure) return failure;
     if (!(self->members = memory_zeroed(place.count, sizeof *self->members))) return fail_out_of_memory();
-    uint64_t at = place.offset;
-    while (!failure && self->count < place.count)
-        failure = read_entry(file, &place, &at, &self->members[self->count++]);
+    uint64_t at = place.offset, taken = 0;
+    while (!failure && self->count < place.count) {
+        zip_member *member = &self->members[self->count++];
+        failure = read_entry(file, &place, &at, member);
+        /* Members that share their bytes would inflate to any multiple of the file. */
+        if (!failure && (taken += ZIP_LOCAL_BYTES + member->packed) > place.offset)
+            failure = damaged(file, "its members overlap");
+    }
     if (!failure && at != place.offset + place.bytes) return damaged(file, "its zip directory is broken");
     return failure;
 }

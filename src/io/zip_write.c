@@ -1,5 +1,6 @@
 /* Writing a zip archive. Every size is in zip64 form, so that small files and huge ones take one path, and every date
  * is the format's first, so that equal tensors give equal files. */
+#include "io/numbers.h"
 #include "io/zip.h"
 #include <string.h>
 
@@ -30,27 +31,25 @@ enum {
     ENTRY_CRC_AT = 16,
 };
 
-static void put(buffer *out, uint64_t value, size_t bytes) { buffer_append(out, &value, bytes); }
-
 /* What a local header and a directory entry share. The zip64 field will hold `values` numbers. */
 static void put_common(buffer *out, size_t name_length, int values) {
-    put(out, VERSION, 2);
-    put(out, NAME_IS_UTF8, 2);
-    put(out, 0, 4); /* stored, at midnight */
-    put(out, FIRST_DAY, 2);
-    put(out, 0, 4);          /* the checksum, for now */
-    put(out, UINT64_MAX, 8); /* both sizes */
-    put(out, name_length, 2);
-    put(out, 4 + 8 * (uint64_t)values, 2);
+    append_number(out, VERSION, 2);
+    append_number(out, NAME_IS_UTF8, 2);
+    append_number(out, 0, 4); /* stored, at midnight */
+    append_number(out, FIRST_DAY, 2);
+    append_number(out, 0, 4);          /* the checksum, for now */
+    append_number(out, UINT64_MAX, 8); /* both sizes */
+    append_number(out, name_length, 2);
+    append_number(out, 4 + 8 * (uint64_t)values, 2);
 }
 
 static void put_name_and_sizes(buffer *out, const char *name, const char *ending, uint64_t size, int values) {
     buffer_append_text(out, name);
     buffer_append_text(out, ending);
-    put(out, ZIP64_FIELD, 2);
-    put(out, 8 * (uint64_t)values, 2);
-    put(out, size, 8);
-    put(out, size, 8);
+    append_number(out, ZIP64_FIELD, 2);
+    append_number(out, 8 * (uint64_t)values, 2);
+    append_number(out, size, 8);
+    append_number(out, size, 8);
 }
 
 static void add_to_file(zip_writer *self, file_writer *file, const buffer *bytes) {
@@ -61,7 +60,7 @@ static void add_to_file(zip_writer *self, file_writer *file, const buffer *bytes
 void zip_begin_member(zip_writer *self, file_writer *file, const char *name, const char *ending, uint64_t size) {
     size_t name_length = strlen(name) + strlen(ending);
     buffer local = {0}, *entry = &self->directory;
-    put(&local, ZIP_LOCAL, 4);
+    append_number(&local, ZIP_LOCAL, 4);
     put_common(&local, name_length, 2);
     put_name_and_sizes(&local, name, ending, size, 2);
     add_to_file(self, file, &local);
@@ -69,14 +68,14 @@ void zip_begin_member(zip_writer *self, file_writer *file, const char *name, con
     self->crc = 0;
     self->crc_in_file = self->position + LOCAL_CRC_AT;
     self->crc_in_directory = entry->length + ENTRY_CRC_AT;
-    put(entry, ZIP_ENTRY, 4);
-    put(entry, MADE_ON_UNIX | VERSION, 2);
+    append_number(entry, ZIP_ENTRY, 4);
+    append_number(entry, MADE_ON_UNIX | VERSION, 2);
     put_common(entry, name_length, 3);
-    put(entry, 0, 6); /* no comment, the first disk, not text */
-    put(entry, (uint64_t)MODE << 16, 4);
-    put(entry, UINT32_MAX, 4); /* the position */
+    append_number(entry, 0, 6); /* no comment, the first disk, not text */
+    append_number(entry, (uint64_t)MODE << 16, 4);
+    append_number(entry, UINT32_MAX, 4); /* the position */
     put_name_and_sizes(entry, name, ending, size, 3);
-    put(entry, self->position, 8);
+    append_number(entry, self->position, 8);
 
     self->position += local.length + size;
     self->count++;
@@ -94,26 +93,26 @@ void zip_end(zip_writer *self, file_writer *file) {
     buffer *out = &self->directory;
     uint64_t bytes = out->length;
     if (self->count) { /* NumPy knows an empty archive by its starting with the last record */
-        put(out, ZIP64_END, 4);
-        put(out, ZIP64_END_BYTES - 12, 8);
-        put(out, MADE_ON_UNIX | VERSION, 2);
-        put(out, VERSION, 2);
-        put(out, 0, 8); /* disks */
-        put(out, self->count, 8);
-        put(out, self->count, 8);
-        put(out, bytes, 8);
-        put(out, self->position, 8);
+        append_number(out, ZIP64_END, 4);
+        append_number(out, ZIP64_END_BYTES - 12, 8);
+        append_number(out, MADE_ON_UNIX | VERSION, 2);
+        append_number(out, VERSION, 2);
+        append_number(out, 0, 8); /* disks */
+        append_number(out, self->count, 8);
+        append_number(out, self->count, 8);
+        append_number(out, bytes, 8);
+        append_number(out, self->position, 8);
 
-        put(out, ZIP64_LOCATOR, 4);
-        put(out, 0, 4);
-        put(out, self->position + bytes, 8);
-        put(out, 1, 4); /* disks in all */
+        append_number(out, ZIP64_LOCATOR, 4);
+        append_number(out, 0, 4);
+        append_number(out, self->position + bytes, 8);
+        append_number(out, 1, 4); /* disks in all */
     }
     uint64_t see_zip64 = self->count ? UINT64_MAX : 0;
-    put(out, ZIP_END, 4);
-    put(out, 0, 4);
-    put(out, see_zip64, 4); /* both counts */
-    put(out, see_zip64, 8); /* the directory's size and position */
-    put(out, 0, 2);
+    append_number(out, ZIP_END, 4);
+    append_number(out, 0, 4);
+    append_number(out, see_zip64, 4); /* both counts */
+    append_number(out, see_zip64, 8); /* the directory's size and position */
+    append_number(out, 0, 2);
     add_to_file(self, file, out);
 }

@@ -314,7 +314,7 @@ TEST(small_pickles_cannot_ask_for_endless_work) {
     buffer_format(&doubled, "U\x7f%127sq\1N", "");
     for (int i = 0; i < 40; i++) buffer_append_text(&doubled, "q\2}(h\1h\2h\1h\2u");
     buffer_append_text(&doubled, ".");
-    assert_refused(open_pickle(doubled.data, doubled.length), WK_ERROR_LIMIT, "names and strings");
+    assert_refused(open_pickle(doubled.data, doubled.length), WK_ERROR_LIMIT, "names, shapes and strings");
 
     /* Many calls with one long tuple of arguments. */
     buffer_append_text(&copied, "ctorch\nSize\nq\1(");

@@ -126,7 +126,8 @@ TEST(every_cut_is_refused_and_no_changed_byte_is_fatal) {
         bytes[at] ^= (char)(at % 2 ? 0x80 : 0x01);
         wk_weights *weights = open_path(put_bytes("changed.gguf", bytes, size));
         bytes[at] = wk_text_data(whole)[at];
-        if (wk_failed(weights)) assert_int_equal(wk_error_kind_of(weights), WK_ERROR_FORMAT);
+        if (wk_error_kind_of(weights) == WK_ERROR_LIMIT) assert_refused(weights, WK_ERROR_LIMIT, "axes");
+        else if (wk_failed(weights)) assert_refused(weights, WK_ERROR_FORMAT, "changed.gguf");
         else assert_ok(wk_weights_metadata(weights));
         wk_scope_end(scope);
     }

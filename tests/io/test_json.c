@@ -113,7 +113,7 @@ TEST(depth_is_capped) {
     char text[2 * (JSON_MAX_DEPTH + 1)];
     memset(text, '[', sizeof text / 2);
     memset(text + sizeof text / 2, ']', sizeof text / 2);
-    assert_refused(parse_bytes(text, sizeof text), WK_ERROR_FORMAT, "128 deep");
+    assert_refused(parse_bytes(text, sizeof text), WK_ERROR_LIMIT, "128 deep");
     assert_ok(parse_bytes(text + 1, sizeof text - 2));
 }
 
