@@ -63,5 +63,9 @@ void *pickle_fail_long(const mapped_bytes *file);
 
 static inline bool pickle_has_items(const pickle_value *value) { return value->kind >= PICKLE_TUPLE; }
 
+static inline bool pickle_is_size(const pickle_value *value) {
+    return value->kind == PICKLE_INTEGER && value->integer >= 0;
+}
+
 /* Whether the value is this very string. */
 bool pickle_equals(const pickle_value *value, const char *text);

@@ -12,22 +12,6 @@ void *archive_read(tensor_file *self, const open_file *file, const char *start, 
 
 /* ---- Between the files of the reader ---- */
 
-/* For a pickle_reader. */
-const void *torch_find_name(const char *name);
-
-enum { TORCH_LONGEST_KEY = 64 }; /* PyTorch writes a number */
-
-/* What the pickle says of a storage. */
-typedef struct {
-    const pickle_value *key; /* text of at most TORCH_LONGEST_KEY bytes */
-    int element_bytes;
-    uint64_t bytes, start; /* the whole, and where this view of it starts */
-    const void *type;
-} torch_storage;
-
-/* False if the value is not a sound reference to a storage. */
-bool torch_storage_of(const pickle_value *reference, torch_storage *held);
-
 typedef struct {
     /* Sets where a storage's bytes lie, or gives false if the file lacks it. */
     bool (*find)(const void *context, const pickle_value *key, zip_member *holder);

@@ -5,6 +5,7 @@
 #include "io/name_table.h"
 #include "io/npy.h"
 #include "io/torch.h"
+#include "io/torch_names.h"
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,116 +1,11 @@
-/* What a checkpoint's pickle may name, and finding the tensors among its values. */
-#include "base/memory.h"
+/* Finding the tensors and the metadata among the values of a checkpoint's pickle. */
 #include "io/npy.h"
 #include "io/torch.h"
+#include "io/torch_names.h"
 #include <inttypes.h>
 #include <string.h>
 
 enum { DEEPEST = 64, TEXT_BYTES = 100000000 /* of all names, shapes and metadata */ };
-
-/* ---- The allow-list ---- */
-
-typedef enum {
-    ROLE_PLAIN,        /* makes a plain value, which is read as a tuple of the arguments */
-    ROLE_TENSOR,       /* (storage, offset, shape, strides[, requires_grad, hooks[, flags]]) */
-    ROLE_TYPED_TENSOR, /* the same, with a dtype before the flags */
-    ROLE_PARAMETER,    /* (tensor, ...) */
-    ROLE_WITH_STATE,   /* (function, class, arguments, attributes) */
-    ROLE_CLASS,
-    ROLE_STORAGE,
-    ROLE_DTYPE,
-} role;
-
-typedef struct {
-    const char *name;
-    role role;
-    wk_dtype dtype; /* WK_AUTO if wick lacks it */
-    int bytes;
-    const char *dtype_name;
-} known_name;
-
-#define DTYPE(name, dtype, bytes)                                                                                      \
-    { "torch." name, ROLE_DTYPE, dtype, bytes, name }
-#define STORED_DTYPE(storage, name, dtype, bytes)                                                                      \
-    {"torch." storage "Storage", ROLE_STORAGE, dtype, bytes, name}, DTYPE(name, dtype, bytes)
-
-/* clang-format off */
-static const known_name known_names[] = {
-    {"torch._utils._rebuild_tensor", ROLE_TENSOR},
-    {"torch._utils._rebuild_tensor_v2", ROLE_TENSOR},
-    {"torch._utils._rebuild_tensor_v3", ROLE_TYPED_TENSOR},
-    {"torch._utils._rebuild_parameter", ROLE_PARAMETER},
-    {"torch._utils._rebuild_parameter_with_state", ROLE_PARAMETER},
-    {"torch._tensor._rebuild_from_type_v2", ROLE_WITH_STATE},
-    {"torch.Tensor", ROLE_CLASS},
-    {"torch.storage.UntypedStorage", ROLE_STORAGE, WK_U8, 1, "uint8"},
-    STORED_DTYPE("Bool", "bool", WK_BOOL, 1),
-    STORED_DTYPE("Byte", "uint8", WK_U8, 1),
-    STORED_DTYPE("Char", "int8", WK_I8, 1),
-    STORED_DTYPE("Short", "int16", WK_I16, 2),
-    STORED_DTYPE("Int", "int32", WK_I32, 4),
-    STORED_DTYPE("Long", "int64", WK_I64, 8),
-    STORED_DTYPE("Half", "float16", WK_F16, 2),
-    STORED_DTYPE("BFloat16", "bfloat16", WK_BF16, 2),
-    STORED_DTYPE("Float", "float32", WK_F32, 4),
-    STORED_DTYPE("Double", "float64", WK_F64, 8),
-    STORED_DTYPE("ComplexFloat", "complex64", WK_AUTO, 8),
-    STORED_DTYPE("ComplexDouble", "complex128", WK_AUTO, 16),
-    DTYPE("uint16", WK_U16, 2),
-    DTYPE("uint32", WK_U32, 4),
-    DTYPE("uint64", WK_U64, 8),
-    DTYPE("float8_e4m3fn", WK_F8E4M3, 1),
-    DTYPE("float8_e5m2", WK_F8E5M2, 1),
-    DTYPE("float8_e4m3fnuz", WK_AUTO, 1),
-    DTYPE("float8_e5m2fnuz", WK_AUTO, 1),
-    DTYPE("float8_e8m0fnu", WK_AUTO, 1),
-    DTYPE("float4_e2m1fn_x2", WK_AUTO, 1),
-    DTYPE("complex32", WK_AUTO, 4),
-    {"torch.Size"}, {"torch.device"}, {"_codecs.encode"},
-    {"builtins.set"}, {"builtins.bytes"}, {"builtins.bytearray"}, {"builtins.complex"},
-    {"__builtin__.set"}, {"__builtin__.bytes"}, {"__builtin__.bytearray"}, {"__builtin__.complex"},
-};
-/* clang-format on */
-
-const void *torch_find_name(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(known_names); i++)
-        if (strcmp(name, known_names[i].name) == 0) return &known_names[i];
-    return NULL;
-}
-
-/* The row of a name, or NULL if the value is none of the list's, such as the pickle reader's own for a dict. */
-static const known_name *row_of(const pickle_value *value) {
-    for (size_t i = 0; value->kind == PICKLE_NAME && i < COUNT_OF(known_names); i++)
-        if (value->callee == &known_names[i]) return &known_names[i];
-    return NULL;
-}
-
-static const known_name *row_with_role(const pickle_value *value, role wanted) {
-    const known_name *row = row_of(value);
-    return row && row->role == wanted ? row : NULL;
-}
-
-/* ---- Storages: ("storage", type, key, device, count[, None or (key, offset, count) for a part of it]) ---- */
-
-static bool is_size(const pickle_value *value) { return value->kind == PICKLE_INTEGER && value->integer >= 0; }
-
-static bool bytes_of(const pickle_value *count, int element_bytes, uint64_t *bytes) {
-    int64_t product;
-    if (!is_size(count) || __builtin_mul_overflow(count->integer, element_bytes, &product)) return false;
-    *bytes = (uint64_t)product;
-    return true;
-}
-
-bool torch_storage_of(const pickle_value *reference, torch_storage *held) {
-    if (reference->kind != PICKLE_PERSISTENT || reference->count < 5) return false;
-    pickle_value *const *id = reference->items;
-    const known_name *type = row_with_role(id[1], ROLE_STORAGE);
-    if (!pickle_equals(id[0], "storage") || !type || id[2]->kind != PICKLE_TEXT || id[2]->length > TORCH_LONGEST_KEY)
-        return false;
-    *held = (torch_storage){id[2], type->bytes, .type = type};
-    if (!bytes_of(id[4], type->bytes, &held->bytes)) return false;
-    if (reference->count == 5 || id[5]->kind == PICKLE_NONE) return true;
-    return id[5]->kind == PICKLE_TUPLE && id[5]->count == 3 && bytes_of(id[5]->items[1], type->bytes, &held->start);
-}
 
 /* ---- Tensors ---- */
 
@@ -136,7 +31,7 @@ static bool read_sizes(const pickle_value *value, int64_t sizes[STORED_MAX_RANK]
         value = value->items[0];
     if (value->kind != PICKLE_TUPLE || value->count > STORED_MAX_RANK) return false;
     for (*rank = 0; *rank < value->count; ++*rank) {
-        if (!is_size(value->items[*rank])) return false;
+        if (!pickle_is_size(value->items[*rank])) return false;
         sizes[*rank] = value->items[*rank]->integer;
     }
     return true;
@@ -163,9 +58,9 @@ static void *add_tensor(search *self, pickle_value *const *arguments, size_t cou
         return fail(WK_ERROR_FORMAT, file->op, "%s has the tensor %s under a key that is not a string or an integer",
                     file->path, name_of(self));
     if (count < (typed ? 7 : 4) || !torch_storage_of(arguments[0], &held)) return damaged(self, "has no storage");
-    const known_name *type = typed ? row_with_role(arguments[6], ROLE_DTYPE) : held.type;
+    const torch_name *type = typed ? torch_name_as(arguments[6], ROLE_DTYPE) : held.type;
     if (!type) return damaged(self, "has no dtype");
-    if (!bytes_of(arguments[1], type->bytes, &layout.start) || !read_sizes(arguments[2], shape, &rank) ||
+    if (!torch_bytes_of(arguments[1], type->bytes, &layout.start) || !read_sizes(arguments[2], shape, &rank) ||
         !read_sizes(arguments[3], strides, &stride_count) || stride_count != rank)
         return damaged(self, "has no sound offset, shape and strides");
     if (count > flags_at && !read_flags(arguments[flags_at], &layout.negated))
@@ -182,7 +77,7 @@ static void *add_tensor(search *self, pickle_value *const *arguments, size_t cou
 
 /* A call can hold only older values, so the unwrapping ends. */
 static void *visit_call(search *self, const pickle_value *call) {
-    for (const known_name *callee = call->callee; callee; self->visits++) {
+    for (const torch_name *callee = call->callee; callee; self->visits++) {
         pickle_value *const *items = call->items;
         if (callee->role == ROLE_TENSOR || callee->role == ROLE_TYPED_TENSOR)
             return add_tensor(self, items, call->count, callee->role == ROLE_TYPED_TENSOR);
@@ -191,7 +86,7 @@ static void *visit_call(search *self, const pickle_value *call) {
             callee = call->callee;
         } else if (callee->role == ROLE_WITH_STATE && call->count == 4 && items[2]->kind == PICKLE_TUPLE) {
             call = items[2];
-            callee = row_of(items[0]);
+            callee = torch_name_of(items[0]);
         } else break;
     }
     return damaged(self, "is not made as PyTorch makes one");
@@ -252,7 +147,7 @@ static void *check_limits(search *self) {
 static void *visit(search *self, const pickle_value *value) {
     void *failure = check_limits(self);
     if (failure || !pickle_has_items(value)) return failure;
-    if (value->kind == PICKLE_CALL && ((const known_name *)value->callee)->role != ROLE_PLAIN)
+    if (value->kind == PICKLE_CALL && ((const torch_name *)value->callee)->role != ROLE_PLAIN)
         return visit_call(self, value);
     if (value->kind == PICKLE_PERSISTENT)
         return fail(WK_ERROR_FORMAT, self->arrays->bytes->op, "%s has %s as a bare storage; save it as a tensor",

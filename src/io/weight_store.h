@@ -54,6 +54,11 @@ typedef struct {
 
 extern const object_class weights_class;
 
+/* NULL if the handle is not sound. */
+static inline weights_view *weights_view_of(const wk_weights *weights) {
+    return handle_is(weights, &weights_class) ? handle_object(weights) : NULL;
+}
+
 /* A public call that works on the store: it has a scope, records no gradients, and holds the lock. */
 typedef struct {
     wk_scope scope;

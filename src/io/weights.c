@@ -1,9 +1,8 @@
-/* wk_weights: the store, its names and their listing. */
+/* wk_weights: the store, its names and their tying. */
 #include "backend/devices.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "io/gguf_llama.h"
 #include "io/weight_store.h"
 #include <stdio.h>
 #include <string.h>
@@ -37,14 +36,10 @@ static void destroy_view(void *self) {
 static const object_class store_class = {"store of weights", sizeof(weight_store), destroy_store};
 const object_class weights_class = {"set of weights", sizeof(weights_view), destroy_view};
 
-static weights_view *view_in(const wk_weights *weights) {
-    return handle_is(weights, &weights_class) ? handle_object(weights) : NULL;
-}
-
 /* ---- Calls ---- */
 
 void *weights_enter(weights_call *call, const wk_weights *weights) {
-    *call = (weights_call){.scope = wk_scope_begin(), .view = view_in(weights)};
+    *call = (weights_call){.scope = wk_scope_begin(), .view = weights_view_of(weights)};
     if (!call->view) return handle_check(weights, &weights_class, OP, "weights");
     wk_set_grad_enabled(false);
     wk_set_promotion(WK_ALLOW);
@@ -199,13 +194,11 @@ wk_weights *wk_weights_open(const char *path, wk_dtype dtype, const wk_device *w
 wk_weights *wk_weights_new(wk_dtype dtype, const wk_device *where) { return weights_from(NULL, dtype, where); }
 
 wk_weights *wk_weights_sub(wk_weights *weights, const char *prefix) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     if (!self) return handle_check(weights, &weights_class, OP, "weights");
     if (!prefix) return fail(WK_ERROR_ARGUMENT, OP, "the prefix is NULL");
     return view_new(self->store, path_format("%s%s%s", self->prefix, separator(self, prefix), prefix));
 }
-
-/* ---- Facts about the whole ---- */
 
 wk_weights *wk_weights_at(wk_weights *weights, size_t index) {
     char number[24];
@@ -213,28 +206,30 @@ wk_weights *wk_weights_at(wk_weights *weights, size_t index) {
     return wk_weights_sub(weights, number);
 }
 
+/* ---- Facts about the whole ---- */
+
 const char *wk_weights_prefix(const wk_weights *weights) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     return self ? self->prefix : "";
 }
 
 wk_dtype wk_weights_dtype(const wk_weights *weights) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     return self ? self->store->dtype : WK_AUTO;
 }
 
 wk_device *wk_weights_device(const wk_weights *weights) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     return self ? handle_share(self->store->device) : handle_check(weights, &weights_class, OP, "weights");
 }
 
 bool wk_weights_set_training(wk_weights *weights, bool training) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     return self && atomic_exchange(&self->store->training, training);
 }
 
 bool wk_weights_is_training(const wk_weights *weights) {
-    const weights_view *self = view_in(weights);
+    const weights_view *self = weights_view_of(weights);
     return self && self->store->training;
 }
 
@@ -280,93 +275,5 @@ wk_error *wk_weights_tie(wk_weights *weights, const char *name, const char *othe
     if (call.store) failure = weights_look_up(call.view, name, true, &first);
     if (first) failure = weights_look_up(call.view, other, true, &second);
     if (second) failure = tie(call.store, weight_server(first), weight_server(second));
-    return weights_leave_error(&call, failure);
-}
-
-/* ---- Listing ---- */
-
-bool wk_weights_has(const wk_weights *weights, const char *name) {
-    weights_call call;
-    weight *entry = NULL;
-    weights_enter(&call, weights);
-    if (call.store) weights_look_up(call.view, name, false, &entry);
-    bool there = weight_is_there(weight_server(entry));
-    weights_leave(&call, NULL);
-    return there;
-}
-
-static bool is_listed(weight *entry) {
-    return entry && (weight_is_there(weight_server(entry)) || (!entry->tied && entry->status == WK_WEIGHT_MISSING));
-}
-
-static const char *name_at_position(const weights_view *self, size_t position) {
-    weight *entry = self->store->weights[position];
-    return is_listed(entry) ? weights_relative_name(self, entry) : NULL;
-}
-
-static const char *listed_name(weights_view *self, size_t index) {
-    const weight_store *store = self->store;
-    if (self->cursor.changes != store->changes || index == 0) {
-        self->cursor.index = self->cursor.position = 0;
-        self->cursor.changes = store->changes;
-    }
-    while (self->cursor.index > index) self->cursor.index -= name_at_position(self, --self->cursor.position) != NULL;
-    for (; self->cursor.position < store->count; self->cursor.position++) {
-        const char *name = name_at_position(self, self->cursor.position);
-        if (name && self->cursor.index == index) return name;
-        self->cursor.index += name != NULL;
-    }
-    return NULL;
-}
-
-const char *wk_weights_name_at(const wk_weights *weights, size_t index) {
-    weights_view *self = view_in(weights);
-    if (!self) return NULL;
-    pthread_mutex_lock(&self->store->lock);
-    const char *name = listed_name(self, index);
-    pthread_mutex_unlock(&self->store->lock);
-    return name;
-}
-
-/* GGUF and older versions of transformers store these, though they follow from a model's settings. */
-static bool is_derived(const char *name) {
-    return path_ends_with(name, ".attn.bias") || path_ends_with(name, ".attn.masked_bias") ||
-           path_ends_with(name, ".rotary_emb.inv_freq") || path_ends_with(name, "embeddings.position_ids") ||
-           strcmp(name, LLAMA_DIVISORS) == 0;
-}
-
-static wk_weight_info describe(weight *entry) {
-    const weight *server = weight_server(entry);
-    wk_weight_info info = {.dtype_name = "",
-                           .file = server->source ? server->source->file->path : "",
-                           .tied_to = entry->tied ? server->name : "",
-                           .shape = WK_ALL_DIMS,
-                           .wanted_shape = server->wanted_shape,
-                           .status = server->status,
-                           .is_buffer = server->is_buffer};
-    if (!weight_is_there(server)) return info;
-    if (info.status == WK_WEIGHT_UNUSED && is_derived(server->name)) info.status = WK_WEIGHT_DERIVED;
-    info.shape = weight_shape(server);
-    info.dtype = server->source ? server->source->dtype : server->stored->view.dtype;
-    info.dtype_name = server->source && !info.dtype ? server->source->dtype_name : dtype_name(info.dtype);
-    info.is_trainable = weight_is_trainable(server);
-    if (entry->source) info.bytes = entry->source->bytes;
-    else if (!entry->tied) info.bytes = (uint64_t)dtype_bytes(info.dtype, dims_count(&info.shape));
-    return info;
-}
-
-wk_error *wk_weights_info(const wk_weights *weights, const char *name, wk_weight_info *info) {
-    weights_call call;
-    weight *entry = NULL;
-    void *failure = weights_enter(&call, weights);
-    if (!call.store) return weights_leave_error(&call, failure);
-    if (!info || info->size < sizeof info->size || info->size > sizeof *info)
-        return weights_leave_error(&call, fail(WK_ERROR_ARGUMENT, OP, "info->size must be sizeof(wk_weight_info)"));
-    failure = weights_look_up(call.view, name, false, &entry);
-    if (!failure && is_listed(entry)) {
-        wk_weight_info whole = describe(entry);
-        whole.size = info->size;
-        memcpy(info, &whole, whole.size);
-    } else if (!failure) failure = weights_fail_missing(call.view, name);
     return weights_leave_error(&call, failure);
 }

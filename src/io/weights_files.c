@@ -13,7 +13,7 @@
 wk_config *wk_weights_metadata(const wk_weights *weights) {
     void *failure = handle_check(weights, &weights_class, OP, "weights");
     if (failure) return failure;
-    const tensor_file *file = weights_origin(((const weights_view *)handle_object(weights))->store);
+    const tensor_file *file = weights_origin(weights_view_of(weights)->store);
     buffer text = {0};
     if (file && file->gguf) gguf_write_json(&text, file->gguf, SIZE_MAX);
     else if (file && file->metadata) json_write(&text, file->metadata);
