@@ -3,7 +3,7 @@
 
 #define IMAGES FIXTURES "/images/"
 
-static const char *const names[] = {"turned.jpg", "grey.jpg", "alpha.png"};
+static const char *const names[] = {"turned.jpg", "grey.jpg", "inks.jpg", "alpha.png"};
 
 static buffer content_of(const char *name) {
     buffer content = {0};
@@ -80,7 +80,9 @@ TEST(preprocessing_crops_pads_and_normalizes) {
     o.rescale_factor = 0.5;
     o.mean[1] = 5, o.std[2] = 5;
     assert_values(wk_image_preprocess(image, &o), 0, 0, 10, 15, -5, -5, 5, 10, 0, 0, 2, 3);
-    o = (wk_image_options)WK_IMAGE_DEFAULTS;
+    wk_image_options_init(&o, sizeof o);
+    o.shortest_edge = -1;
+    assert_refused(wk_image_preprocess(image, &o), WK_ERROR_ARGUMENT, "shortest_edge", "-1");
     o.shortest_edge = 3;
     assert_tensor(wk_image_preprocess(image, &o), WK_F32, WK_DIMS(3, 3, 15));
     assert_tensor(wk_image_preprocess(wk_to_device(image, wk_device_open("meta")), &o), WK_F32, WK_DIMS(3, 3, 15));
@@ -100,6 +102,8 @@ static wk_error *load(wk_image_options *options, const char *json) {
 TEST(settings_are_read_or_refused_by_name) {
     wk_image_options o = WK_IMAGE_DEFAULTS;
     assert_refused(wk_image_options_load(&o, scratch_path("")), WK_ERROR_IO, "has no preprocessor_config.json");
+    assert_ok(load(&o, "{\"image_processor_type\": \"ViTImageProcessor\", \"size\": [3, 5]}"));
+    assert_true(o.height == 3 && o.width == 5);
     assert_ok(load(&o, "{\"feature_extractor_type\": \"ConvNextFeatureExtractor\", \"size\": 224}"));
     assert_refused(load(&o, "{\"image_processor_type\": \"ViTMatteImageProcessor\"}"), WK_ERROR_FORMAT, "ViTMatte");
     assert_refused(load(&o, "{}"), WK_ERROR_FORMAT, "image_processor_type");

@@ -78,6 +78,32 @@ TEST(the_first_failure_is_the_one_reported) {
     assert_ok(wk_config_check(config));
 }
 
+TEST(a_long_value_is_cut_between_characters) {
+    buffer text = {0};
+    for (int i = 0; i < 40; i++) buffer_append_text(&text, i ? "\xC3\xA9" : "\"\xC3\xA9");
+    buffer_append_byte(&text, '"');
+    wk_config *config = wk_config_parse(text.data, text.length);
+    buffer_free(&text);
+    wk_config_int(config, NULL);
+    assert_refused(wk_config_check(config), WK_ERROR_FORMAT, "\xC3\xA9..., but it must be an integer");
+}
+
+TEST(a_large_object_is_searched_like_a_small_one) {
+    buffer text = {0};
+    for (int i = 0; i < 100; i++) buffer_format(&text, "%c\"k%d\":[%d]", i ? ',' : '{', i * 7 % 50, i);
+    buffer_append_byte(&text, '}');
+    wk_config *config = wk_config_parse(text.data, text.length);
+    for (int i = 50; i < 100; i++) { /* each key comes twice, and the last wins */
+        buffer_truncate(&text, 0);
+        buffer_format(&text, "k%d", i * 7 % 50);
+        assert_string_equal(wk_config_key_at(config, NULL, (size_t)i), text.data);
+        assert_int_equal(wk_config_int(wk_config_at(config, text.data, 0), NULL), i);
+    }
+    buffer_free(&text);
+    assert_false(wk_config_has(config, "") || wk_config_has(config, "k50") || wk_config_has(config, "z"));
+    assert_null(wk_config_key_at(config, NULL, 100));
+}
+
 TEST(an_unchecked_failure_is_logged) {
     const char *warnings = capture_warnings();
     wk_config *config = config_of("{}");
@@ -132,11 +158,17 @@ TEST(lack_of_memory_is_never_a_fall_back) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        CASE(settings_are_read_by_type),           CASE(both_spellings_of_infinity_are_numbers),
-        CASE(a_wrong_type_is_never_a_fall_back),   CASE(the_first_failure_is_the_one_reported),
-        CASE(an_unchecked_failure_is_logged),      CASE(a_failed_config_reaches_the_check),
-        CASE(a_choice_lists_the_known_names),      CASE(integers_come_alone_or_in_a_list),
+        CASE(settings_are_read_by_type),
+        CASE(both_spellings_of_infinity_are_numbers),
+        CASE(a_wrong_type_is_never_a_fall_back),
+        CASE(the_first_failure_is_the_one_reported),
+        CASE(an_unchecked_failure_is_logged),
+        CASE(a_failed_config_reaches_the_check),
+        CASE(a_choice_lists_the_known_names),
+        CASE(integers_come_alone_or_in_a_list),
         CASE(lack_of_memory_is_never_a_fall_back),
+        CASE(a_long_value_is_cut_between_characters),
+        CASE(a_large_object_is_searched_like_a_small_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

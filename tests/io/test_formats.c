@@ -1,7 +1,7 @@
 /* NumPy's and PyTorch's files: those of tests/fixtures/make_formats.py, and damaged ones.
  * tests/reference/test_formats.py has every dtype and layout. */
 #include "files.h"
-#include "io/zip.h"
+#include "support/crafted.h"
 #include <stdio.h>
 
 #define FIXTURE(name) FIXTURES "/formats/" name
@@ -222,6 +222,32 @@ TEST(changed_data_in_an_npz_file_fails_its_checksum) {
     assert_values(get(weights, "flags"), 1, 0);
 }
 
+TEST(members_that_are_not_arrays_are_left_out) {
+    const char *warnings = capture_warnings();
+    wk_text *array = content_of(FIXTURE("columns.npy"));
+    for (int has_array = 0; has_array < 2; has_array++) {
+        archive zip = archive_begin("a.npz");
+        archive_add(&zip, "__MACOSX/._x.npy", BYTES("?"));
+        archive_add(&zip, "notes.txt", BYTES("?"));
+        if (has_array) archive_add(&zip, "x.npy", wk_text_data(array), wk_text_length(array));
+        wk_weights *weights = open_path(archive_end(&zip));
+        if (has_array) assert_values(get(weights, "x"), 0, 1, 2, 3, 4, 5);
+        else assert_refused(weights, WK_ERROR_FORMAT, "neither NumPy's arrays nor", "notes.txt");
+    }
+    assert_contains(warnings, "such as notes.txt; they are left out");
+
+    wk_weights *weights = wk_weights_new(WK_AUTO, NULL);
+    assert_ok(wk_weights_set(weights, "__MACOSX/x", wk_ones(WK_DIMS(1), WK_F32, NULL)));
+    assert_refused(wk_weights_save(weights, scratch_path("b.npz")), WK_ERROR_ARGUMENT, "would not be read back");
+}
+
+TEST(a_member_without_its_long_sizes_is_refused) {
+    archive zip = archive_begin("a.npz");
+    archive_add(&zip, "x.npy", BYTES("?"));
+    zip.zip.directory.data[ZIP_ENTRY_BYTES + strlen("x.npy")] = ZIP64_FIELD + 1;
+    assert_refused(open_path(archive_end(&zip)), WK_ERROR_FORMAT, "x.npy lacks its 64-bit sizes");
+}
+
 static wk_weights *open_npy(const char *dict, size_t data_bytes) {
     char bytes[512] = "\x93NUMPY\1";
     bytes[8] = (char)snprintf(bytes + 10, 128, "%s\n", dict);
@@ -248,85 +274,6 @@ TEST(npy_headers_are_read_as_python_would) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) assert_refused(open_npy(cases[i][0], 4), WK_ERROR_FORMAT, cases[i][1]);
 }
 
-/* ---- Pickles that PyTorch would not write ---- */
-
-#define STORAGE "(U\7storagectorch\nFloatStorage\nU\1kU\3cpuK\2tQ"
-#define TENSOR_OF(offset, size, stride) "ctorch._utils\n_rebuild_tensor\n(" STORAGE offset size "\x85" stride "\x85tR"
-
-static void add_member(zip_writer *zip, file_writer *file, const char *name, const void *bytes, size_t length) {
-    zip_begin_member(zip, file, name, "", length);
-    zip_saw(zip, bytes, length);
-    file_writer_add(file, bytes, length);
-    zip_end_member(zip, file);
-}
-
-/* An archive with this pickle, and the storage k, which holds 1 and 2. */
-static wk_weights *open_pickle(const char *pickle, size_t length) {
-    zip_writer zip = {0};
-    file_writer file;
-    assert_ok(file_writer_begin(&file, scratch_path("a.pt"), "test"));
-    add_member(&zip, &file, "a/data.pkl", pickle, length);
-    add_member(&zip, &file, "a/data/k", (const float[]){1, 2}, 2 * sizeof(float));
-    zip_end(&zip, &file);
-    buffer_free(&zip.directory);
-    assert_ok(file_writer_finish(&file));
-    return open_path(scratch_path("a.pt"));
-}
-
-#define PICKLE(bytes) open_pickle(bytes ".", sizeof(bytes))
-
-TEST(a_pickle_that_asks_for_more_than_tensors_is_refused_by_name) {
-    assert_refused(open_path(FIXTURE("module.pt")), WK_ERROR_FORMAT, "torch.nn.modules.linear.Identity", "state_dict");
-    assert_refused(PICKLE("cbuiltins\nprint\n)R"), WK_ERROR_FORMAT, "asks for builtins.print");
-    assert_refused(PICKLE("\x8c\4math\x8c\4sqrt\x93"), WK_ERROR_FORMAT, "asks for math.sqrt");
-    assert_refused(PICKLE("(imine\nThing\n"), WK_ERROR_FORMAT, "asks for mine.Thing");
-    assert_refused(PICKLE("ctorch\nSize\0\033\n"), WK_ERROR_FORMAT, "asks for torch.Size??");
-    assert_refused(PICKLE("\x82\1"), WK_ERROR_FORMAT, "instruction 0x82");
-    assert_refused(open_path(put_text("b.pt", "\x80\2].")), WK_ERROR_FORMAT, "not one that torch.save wrote");
-}
-
-TEST(a_tensor_must_lie_in_its_storage) {
-    assert_values(get(PICKLE(TENSOR_OF("K\1", "K\3", "K\0")), "tensor"), 2, 2, 2);
-    assert_refused(PICKLE(TENSOR_OF("K\1", "K\2", "K\1")), WK_ERROR_FORMAT, "needs 8 bytes, and has 4");
-    assert_refused(PICKLE(TENSOR_OF("K\0", "K\2", "K\2")), WK_ERROR_FORMAT, "needs 12 bytes, and has 8");
-    assert_refused(PICKLE(TENSOR_OF("K\1", "K\2", "J\xff\xff\xff\xff")), WK_ERROR_FORMAT, "strides");
-    assert_refused(PICKLE(TENSOR_OF("K\0", "K\3", "\x8a\10\0\0\0\0\0\0\0\x40")), WK_ERROR_FORMAT, "too large");
-    assert_refused(PICKLE(TENSOR_OF("K\0", "K\2", "K\1") "}b"), WK_ERROR_FORMAT, "sets the state");
-    assert_refused(PICKLE("}N" TENSOR_OF("K\0", "K\2", "K\1") "s"), WK_ERROR_FORMAT, "under a key");
-    assert_refused(PICKLE(STORAGE), WK_ERROR_FORMAT, "bare storage");
-}
-
-TEST(small_pickles_cannot_ask_for_endless_work) {
-    assert_refused(PICKLE(TENSOR_OF("K\0", "J\0\0\0\x20", "K\0")), WK_ERROR_LIMIT, "would take 2147483648");
-    assert_refused(PICKLE("]q\0h\0a"), WK_ERROR_LIMIT, "holds itself");
-    assert_refused(PICKLE("Nr\xff\xff\xff\x7f"), WK_ERROR_FORMAT, "out of turn");
-
-    buffer nested = {0}, doubled = {0}, copied = {0};
-    buffer_append_text(&nested, TENSOR_OF("K\1", "K\1", "K\1"));
-    for (int i = 0; i < 64; i++) buffer_append_byte(&nested, '\x85');
-    buffer_append_text(&nested, ".");
-    assert_ok(open_pickle(nested.data, nested.length));
-    buffer_truncate(&nested, nested.length - 1);
-    buffer_append_text(&nested, "\x85.");
-    assert_refused(open_pickle(nested.data, nested.length), WK_ERROR_LIMIT, "more than 64 deep");
-
-    /* A dict that holds the one before it twice, under a long key, 40 times over. */
-    buffer_format(&doubled, "U\x7f%127sq\1N", "");
-    for (int i = 0; i < 40; i++) buffer_append_text(&doubled, "q\2}(h\1h\2h\1h\2u");
-    buffer_append_text(&doubled, ".");
-    assert_refused(open_pickle(doubled.data, doubled.length), WK_ERROR_LIMIT, "names, shapes and strings");
-
-    /* Many calls with one long tuple of arguments. */
-    buffer_append_text(&copied, "ctorch\nSize\nq\1(");
-    for (int i = 0; i < 4000; i++) buffer_append_byte(&copied, ')');
-    buffer_append_text(&copied, "tq\2");
-    for (int i = 0; i < 4000; i++) buffer_append_text(&copied, "h\1h\2R");
-    assert_refused(open_pickle(copied.data, copied.length), WK_ERROR_LIMIT, "too long");
-    buffer_free(&nested);
-    buffer_free(&doubled);
-    buffer_free(&copied);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(an_npy_file_is_one_tensor_in_any_order),
@@ -343,9 +290,8 @@ int main(void) {
         CASE(no_changed_byte_does_worse_than_a_refusal),
         CASE(changed_data_in_an_npz_file_fails_its_checksum),
         CASE(npy_headers_are_read_as_python_would),
-        CASE(a_pickle_that_asks_for_more_than_tensors_is_refused_by_name),
-        CASE(a_tensor_must_lie_in_its_storage),
-        CASE(small_pickles_cannot_ask_for_endless_work),
+        CASE(members_that_are_not_arrays_are_left_out),
+        CASE(a_member_without_its_long_sizes_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -171,6 +171,13 @@ static const char *put_tensor(const char *name, const wk_tensor *t) {
     return scratch_path("in.safetensors");
 }
 
+TEST(rows_that_are_not_whole_blocks_stay_floats) {
+    const char *warnings = capture_warnings();
+    assert_ok(convert_as(put_tensor("odd", TENSOR(WK_F32, WK_DIMS(1, 2), 1, 2)), "b.gguf", WK_Q8_0));
+    assert_contains(warnings, "such as odd are not quantized");
+    assert_tensor(wk_weights_get_raw(open_path(scratch_path("b.gguf")), "odd"), WK_F32, WK_DIMS(1, 2));
+}
+
 TEST(a_conversion_that_fails_leaves_the_old_file) {
     const char *path = put_sample("a.gguf", (variation){0}), *out = put_text("out/old.gguf", "old");
     put_text("out/old.safetensors", "old");
@@ -267,6 +274,7 @@ int main(void) {
 #ifdef WICK_HAVE_HUB
         CASE(a_name_on_the_hub_may_end_with_a_file),
 #endif
+        CASE(rows_that_are_not_whole_blocks_stay_floats),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

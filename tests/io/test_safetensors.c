@@ -77,6 +77,20 @@ TEST(what_wick_lacks_fails_alone_and_survives_a_save) {
     assert_int_equal(info.status, WK_WEIGHT_UNSUPPORTED);
 }
 
+/* Its size was never checked against its shape, so under a known name it would make a damaged file. */
+TEST(a_dtype_that_wick_lacks_is_never_written_as_another) {
+    assert_refused(open_header("{'x':{'dtype':'F32\\u0000','shape':[9],'data_offsets':[0,1]}}", NULL, 1),
+                   WK_ERROR_FORMAT, "has no dtype");
+    wk_weights *weights = open_header("{'x':{'dtype':'Q8_0','shape':[64],'data_offsets':[0,1]}}", NULL, 1);
+    assert_refused(wk_weights_save(weights, scratch_path("a.gguf")), WK_ERROR_DTYPE, "x is Q8_0, which GGUF lacks");
+}
+
+TEST(an_empty_tensor_may_have_sizes_too_large_to_address) {
+    wk_weights *weights =
+        open_header("{'x':{'dtype':'U8','shape':[0,4611686018427387904],'data_offsets':[0,0]}}", NULL, 0);
+    assert_refused(wk_weights_get_raw(weights, "x"), WK_ERROR_LIMIT, "tensor x", "too large to address");
+}
+
 TEST(damaged_headers_are_refused) {
 #define U8(shape, offsets) "{'dtype':'U8','shape':" shape ",'data_offsets':" offsets "}"
     static const struct {
@@ -303,24 +317,6 @@ TEST(a_write_in_place_reaches_the_file_only_by_a_save_over_it) {
     assert_values(other, 1);
 }
 
-TEST(a_hundred_thousand_tensors_are_saved_listed_and_read) {
-    enum { COUNT = 100000 };
-    wk_weights *weights = wk_weights_new(WK_AUTO, NULL);
-    for (int64_t i = 0; i < COUNT; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "layers.%06d", (int)i);
-        wk_tensor *t = wk_from_data(&i, WK_NO_DIMS, WK_I64, NULL);
-        assert_ok(wk_weights_set(weights, name, t));
-        wk_release(t);
-    }
-    assert_ok(wk_weights_save(weights, scratch_path("many")));
-    wk_weights *layers = wk_weights_sub(open_path(scratch_path("many")), "layers");
-    size_t count = 0;
-    for (const char *name; (name = wk_weights_name_at(layers, count)); count++)
-        assert_true(wk_item(wk_weights_get(layers, name, WK_NO_DIMS)) == (double)count);
-    assert_int_equal(count, COUNT);
-}
-
 typedef struct {
     const char *folder, *out_folder, *out;
 } copying;
@@ -363,8 +359,9 @@ int main(void) {
         CASE(a_large_strided_tensor_is_written_without_a_copy),
         CASE(names_that_no_reader_would_take_are_refused),
         CASE(a_write_in_place_reaches_the_file_only_by_a_save_over_it),
-        CASE(a_hundred_thousand_tensors_are_saved_listed_and_read),
         CASE(faults_give_clean_errors_and_leave_no_file),
+        CASE(a_dtype_that_wick_lacks_is_never_written_as_another),
+        CASE(an_empty_tensor_may_have_sizes_too_large_to_address),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -259,6 +259,45 @@ TEST(a_load_that_does_not_fit_names_everything_and_changes_nothing) {
 
 /* ---- Auditing ---- */
 
+TEST(a_load_names_what_cannot_be_filled_and_counts_the_rest) {
+    wk_weights *weights = wk_weights_new(WK_AUTO, NULL);
+    assert_ok(wk_weights_set(weights, "a", wk_expand(wk_ones(WK_DIMS(1), WK_U8, NULL), WK_DIMS(2))));
+    assert_ok(wk_weights_set(weights, "b", wk_ones(WK_DIMS(2), WK_U8, NULL)));
+    for (size_t i = 0; i < 21; i++) assert_ok(wk_weights_parameter(wk_weights_at(weights, i), "w", WK_DIMS(1), ones));
+    const char *path = put_safetensors("a",
+                                       "{'a':{'dtype':'U8','shape':[2],'data_offsets':[0,2]},"
+                                       "'b':{'dtype':'F4','shape':[2],'data_offsets':[2,3]}}",
+                                       NULL, 3);
+    assert_refused(wk_weights_load(weights, path), WK_ERROR_FORMAT, "a cannot be written to", "b has a dtype or a rank",
+                   "17.w is missing from the file; and 3 more");
+}
+
+TEST(requests_that_contradict_the_weights_are_refused) {
+    wk_weights *weights = open_model();
+    assert_ok(wk_weights_get(weights, "model.embed", WK_DIMS(2, 2)));
+    assert_refused(wk_weights_buffer(weights, "model.embed", wk_ones(WK_DIMS(2, 2), WK_F64, NULL)), WK_ERROR_DTYPE,
+                   "asked for as f64", "already given as f32");
+    assert_refused(wk_weights_get(weights, "model.norm", (wk_dims){WK_MAX_RANK + 1}), WK_ERROR_SHAPE,
+                   "at most 16 axes");
+    assert_refused(wk_weights_info(weights, "norm", &(wk_weight_info){sizeof(wk_weight_info)}), WK_ERROR_FORMAT,
+                   "norm is missing", "there is model.norm");
+    assert_refused(wk_weights_quantize(wk_weights_open(model_file(), WK_F64, NULL), "*", WK_Q8_0), WK_ERROR_DTYPE,
+                   "computes in f64");
+    wk_tensor *trained = wk_weights_parameter(wk_weights_new(WK_AUTO, NULL), "w", WK_DIMS(1), ones);
+    assert_refused(wk_weights_set(wk_weights_new(WK_AUTO, wk_device_open("meta")), "w", trained), WK_ERROR_DEVICE,
+                   "trainable on cpu");
+}
+
+TEST(a_name_that_appears_during_a_listing_takes_its_place) {
+    wk_weights *weights = wk_weights_new(WK_AUTO, NULL);
+    assert_ok(wk_weights_tie(weights, "a", "b"));
+    assert_ok(wk_weights_parameter(weights, "c", WK_DIMS(1), ones));
+    assert_null(wk_weights_name_at(weights, 1));
+    assert_ok(wk_weights_parameter(weights, "b", WK_DIMS(1), ones));
+    assert_string_equal(wk_weights_name_at(weights, 2), "c");
+    assert_string_equal(wk_weights_name_at(weights, 1), "b");
+}
+
 TEST(an_audit_finds_every_problem_in_one_pass) {
     wk_weights *weights = wk_weights_open(model_file(), WK_AUTO, wk_device_open("meta"));
     assert_ok(wk_weights_audit(weights));
@@ -357,6 +396,9 @@ int main(void) {
         CASE(an_audit_finds_every_problem_in_one_pass),
         CASE(threads_get_the_same_tensors),
         CASE(lack_of_memory_gives_clean_errors),
+        CASE(a_load_names_what_cannot_be_filled_and_counts_the_rest),
+        CASE(requests_that_contradict_the_weights_are_refused),
+        CASE(a_name_that_appears_during_a_listing_takes_its_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
