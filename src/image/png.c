@@ -34,7 +34,10 @@ static void on_warning(png_structp png, png_const_charp reason) { (void)png, (vo
 
 static void read_bytes(png_structp png, png_bytep out, size_t length) {
     source *from = png_get_io_ptr(png);
-    if (length > from->image->length - from->read) {
+    size_t left = from->image->length - from->read;
+    /* For some chunks libpng takes as much memory as their header claims, before it reads them. */
+    bool starts_chunk = png_get_io_state(png) & PNG_IO_CHUNK_HDR;
+    if (length > left || (starts_chunk && png_get_uint_32(from->image->bytes + from->read) > left - length)) {
         op_fail(from->image->call, WK_ERROR_FORMAT, "%s is a PNG that is cut", from->image->name);
         png_longjmp(png, 1);
     }

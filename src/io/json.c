@@ -56,10 +56,10 @@ bool json_real(const json *value, double *out) {
 }
 
 static void write_escape(buffer *out, unsigned char byte) {
-    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
+    static const char meanings[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt", digits[] = "0123456789abcdef";
     const char *meaning = byte ? strchr(meanings, byte) : NULL;
     if (meaning) buffer_append(out, (char[]){'\\', letters[meaning - meanings]}, 2);
-    else if (byte < ' ') buffer_format(out, "\\u%04x", byte);
+    else if (byte < ' ') buffer_append(out, (char[]){'\\', 'u', '0', '0', digits[byte / 16], digits[byte % 16]}, 6);
     else buffer_append_text(out, "\xEF\xBF\xBD");
 }
 

@@ -70,7 +70,7 @@ const json *json_index_get(const json_index *self, const json *members, const ch
         if (span_compare(text_of(table->by_key[middle]), wanted) > 0) high = middle;
         else low = middle + 1;
     }
-    return low && span_equal(text_of(table->by_key[low - 1]), wanted) ? json_value_of(table->by_key[low - 1]) : NULL;
+    return low && json_equals(table->by_key[low - 1], key) ? json_value_of(table->by_key[low - 1]) : NULL;
 }
 
 const json *json_index_at(const json_index *self, const json *value, size_t index) {

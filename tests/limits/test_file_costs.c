@@ -11,7 +11,8 @@ enum { COUNT = 100000, MEGABYTES = 1024, SECONDS = 20 };
 static const char *name_at(size_t index) {
     enum { BITS = 20 };
     static char name[2 * BITS + 1];
-    for (size_t bit = 0; bit < BITS; bit++) memcpy(name + 2 * bit, index >> (BITS - 1 - bit) & 1 ? "BB" : "Aa", 2);
+    for (size_t bit = 0; bit < BITS; bit++)
+        memcpy(name + 2 * bit, index >> (BITS - 1 - bit) & 1 ? "BB" : "Aa", sizeof "BB");
     return name;
 }
 

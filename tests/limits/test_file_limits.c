@@ -373,19 +373,27 @@ TEST(deflated_members_have_their_limits_too) {
 
 /* ---- Images ---- */
 
-static const char *put_png(uint32_t width, uint32_t height) {
+static const char *put_png(uint32_t width, uint32_t height, const char chunk[8]) {
     buffer file = buffer_of(BYTES("\x89PNG\r\n\32\n\0\0\0\15IHDR"));
     buffer_append(&file, (const uint32_t[]){__builtin_bswap32(width), __builtin_bswap32(height)}, 8);
     buffer_append(&file, BYTES("\20\6\0\0\0"));
     append_number(&file, __builtin_bswap32(zip_crc(0, file.data + 12, 17)), 4);
-    buffer_append(&file, BYTES("\0\0\0\0IDAT"));
+    buffer_append(&file, chunk, 8);
     return put_sparse("a.png", &file, 0);
 }
 
 TEST(a_picture_has_a_size) {
-    assert_limit(as_image, put_png(16385, 16384), LITTLE, "16385 by 16384 pixels, and the limit is 268435456");
-    assert_limit(as_image, put_png(MEBI + 1, 1), LITTLE, "1048576 a side");
-    assert_limit(as_image, put_png(INT32_MAX, INT32_MAX), LITTLE, "2147483647 by 2147483647");
+    static const char data[] = "\0\0\0\0IDAT";
+    assert_limit(as_image, put_png(16385, 16384, data), LITTLE, "16385 by 16384 pixels, and the limit is 268435456");
+    assert_limit(as_image, put_png(MEBI + 1, 1, data), LITTLE, "1048576 a side");
+    assert_limit(as_image, put_png(INT32_MAX, INT32_MAX, data), LITTLE, "2147483647 by 2147483647");
+}
+
+TEST(a_png_chunk_gets_no_memory_for_what_the_file_lacks) {
+    static const char *const chunks[] = {"\x7f\0\0\0eXIf", "\x7f\0\0\0pCAL", "\x7f\0\0\0sCAL"};
+    for (size_t i = 0; i < COUNT_OF(chunks); i++)
+        run_capped(expect, (&(refusal){as_image, put_png(1, 1, chunks[i]), "is cut", WK_ERROR_FORMAT}), LITTLE,
+                   SECONDS);
 }
 
 /* The progressive fixture, with its first scan again and again. */
@@ -424,6 +432,7 @@ int main(void) {
         CASE(deflated_members_have_their_limits_too),
 #endif
         CASE(a_picture_has_a_size),
+        CASE(a_png_chunk_gets_no_memory_for_what_the_file_lacks),
         CASE(a_jpeg_has_a_number_of_scans),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
