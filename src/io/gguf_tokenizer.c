@@ -248,7 +248,8 @@ static void put_templates(const gguf_translation *self) {
     const gguf_header *header = self->file->gguf;
     const size_t stem = strlen(GGUF_TEMPLATE);
     size_t count = 0;
-    for (const gguf_entry *each = header->entries; each < header->entries + header->count; each++) {
+    for (size_t i = 0; i < header->count; i++) {
+        const gguf_entry *each = &header->entries[i];
         span key = each->key;
         if (key.length < stem || memcmp(key.data, GGUF_TEMPLATE, stem) != 0) continue;
         if (key.length > stem && key.data[stem] != '.') continue;

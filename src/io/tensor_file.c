@@ -31,6 +31,7 @@ void *tensor_file_open(const char *path, bool with_data, tensor_file **file, con
     void *failure = file_open(&opened, path, op);
     if (!failure && opened.size == 0) failure = fail(WK_ERROR_FORMAT, op, "%s is empty", path);
     if (!failure) failure = format_read(self, &opened, with_data);
+    if (!failure && !self->tensors && !(self->tensors = memory_allocate(0))) failure = fail_out_of_memory();
     file_close(&opened);
     if (failure) object_release(self);
     else *file = self;

@@ -27,7 +27,7 @@ struct tensor_file {
     object object;
     char *path;
     file_mapping *mapping; /* NULL if only the header was read */
-    file_tensor *tensors;  /* in the order of their bytes, or of a pickle */
+    file_tensor *tensors;  /* in the order of their bytes, or of a pickle; never NULL */
     size_t count;
     int64_t *sizes; /* all their shapes */
 

@@ -36,6 +36,15 @@ static void put_settings(gguf_builder *keys, const llama_family *family) {
     gguf_put_f32(keys, llama_key(family, "rope.freq_base").text, 100);
     gguf_put_f32(keys, "general.sampling.temp", 0.5);
     if (family->parts & PART_DIVISORS) return;
+    /* Chance seldom adds a key, so one seed has the optional ones. */
+    static const char *const optional[] = {"attention.key_length", "attention.value_length", "rope.dimension_count",
+                                           "rope.scaling.original_context_length"};
+    for (size_t i = 0; i < COUNT_OF(optional); i++) gguf_put_u32(keys, llama_key(family, optional[i]).text, WIDTH);
+    gguf_put_u32(keys, llama_key(family, "attention.head_count_kv").text, 1);
+    gguf_put_u32(keys, GGUF_TOKENIZER("eos_token_id"), 0);
+    gguf_put_bool(keys, GGUF_TOKENIZER("add_eos_token"), true);
+    gguf_put_u32(keys, "general.alignment", GGUF_ALIGNMENT);
+    gguf_put_i32(keys, "general.sampling.top_k", 2);
     gguf_put_text(keys, llama_key(family, "rope.scaling.type").text, "yarn");
     gguf_put_f32(keys, llama_key(family, "rope.scaling.factor").text, 2);
 }

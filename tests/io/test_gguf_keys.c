@@ -103,6 +103,12 @@ TEST(so_is_a_tensor_that_the_settings_cannot_account_for) {
                        WK_ERROR_FORMAT, cases[i].reason);
 }
 
+TEST(the_settings_need_no_tensor) {
+    wk_config *config = wk_config_open(put_model(CHANGES(NULL), NULL, NULL));
+    assert_string_equal(text_of(config, "head_dim"), "4");
+    assert_refused(wk_model_load(scratch_path("a.gguf"), WK_F32, NULL), WK_ERROR_FORMAT, LLAMA_EMBEDDING, "missing");
+}
+
 TEST(sampling_stops_and_templates_come_from_their_keys) {
     const char *const *changes =
         CHANGES("general.sampling.temp=0.5", "general.sampling.top_k=7", "tokenizer.ggml.eos_token_id=1",
@@ -125,6 +131,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_key_that_cannot_be_followed_is_refused_by_name),
         CASE(so_is_a_tensor_that_the_settings_cannot_account_for),
+        CASE(the_settings_need_no_tensor),
         CASE(sampling_stops_and_templates_come_from_their_keys),
         CASE(of_merges_with_one_score_the_longer_left_part_comes_first),
     };
