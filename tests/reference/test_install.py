@@ -1,5 +1,6 @@
 """pip installs the last commit from a git URL, and from the wheel that it built. It fetches its build tools."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,9 @@ def install(folder, *arguments):
     """A new virtual environment's Python."""
     venv.create(folder)
     python = folder / "bin" / "python"
-    subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "--quiet", *arguments], check=True)
+    command = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", *arguments]
+    # The other instruction sets' kernels take long to compile, and are packaged no differently.
+    subprocess.run(command, env={**os.environ, "CMAKE_ARGS": "-DWICK_SIMD=OFF"}, check=True)
     return python
 
 
