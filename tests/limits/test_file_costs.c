@@ -5,7 +5,8 @@
 #include "support/crafted.h"
 #include <stdio.h>
 
-enum { COUNT = 100000, MEGABYTES = 1024, SECONDS = 20 };
+/* A sanitizer looks for other faults than cost, and finds them in fewer. */
+enum { COUNT = UNDER_SANITIZER ? 5000 : 100000, MEGABYTES = 1024, SECONDS = 20 };
 
 /* Valid until the next call. "Aa" and "BB" are equal to the usual hash h * 31 + c, and so are all these names. */
 static const char *name_at(size_t index) {
