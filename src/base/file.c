@@ -221,6 +221,22 @@ void *file_write_all(const char *path, const void *bytes, size_t length, const c
     return file_writer_finish(&writer);
 }
 
+void *file_mirror(const char *from, const char *to, const char *op) {
+    if (!file_exists(from)) {
+        file_remove(to);
+        return NULL;
+    }
+    open_file source;
+    file_mapping *content = NULL;
+    void *failure = file_open(&source, from, op);
+    if (!failure && source.size) failure = file_map(&source, &content);
+    if (!failure) failure = folders_make_for(to, op);
+    if (!failure) failure = file_write_all(to, content ? content->data : "", content ? content->size : 0, op);
+    object_release(content);
+    file_close(&source);
+    return failure;
+}
+
 /* ---- Growing ---- */
 
 void *file_open_growing(open_file *self, const char *path, const char *op) {

@@ -85,6 +85,9 @@ void file_writer_abandon(file_writer *self);
 
 void *file_write_all(const char *path, const void *bytes, size_t length, const char *op);
 
+/* Makes `to` what `from` is: a copy, in folders that are made if need be, or absent. */
+void *file_mirror(const char *from, const char *to, const char *op);
+
 /* ---- A file that grows over several runs, such as a download ---- */
 
 /* Opens it for reading and appending, and makes it if it is absent. */

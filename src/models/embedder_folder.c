@@ -208,13 +208,7 @@ void *embedder_load(model_object *model, const char *name) {
 /* A file that the source lacks must not stay behind from another model. */
 static void *copy_file(const char *source, const char *folder, const char *module, const char *file, const char *op) {
     char *from = path_format("%s/%s/%s", source, module, file), *to = path_format("%s/%s/%s", folder, module, file);
-    buffer content = {0};
-    void *failure = from && to ? NULL : fail_out_of_memory();
-    if (!failure && !file_exists(from)) file_remove(to);
-    else if (!failure && !(failure = file_read_all(from, PTRDIFF_MAX / 2, &content, op)) &&
-             !(failure = folders_make_for(to, op)))
-        failure = file_write_all(to, buffer_text(&content), content.length, op);
-    buffer_free(&content);
+    void *failure = from && to ? file_mirror(from, to, op) : fail_out_of_memory();
     memory_free(from);
     memory_free(to);
     return failure;

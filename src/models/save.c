@@ -116,15 +116,7 @@ static void *save_weights(const model_object *self, model_request request, wk_dt
 /* A file that the source lacks must not stay behind from another model. */
 static void *copy_file(const wk_text *from, const wk_text *to) {
     if (is_failure(from) || is_failure(to)) return fail_out_of_memory();
-    if (!file_exists(wk_text_data(from))) {
-        file_remove(wk_text_data(to));
-        return NULL;
-    }
-    buffer content = {0};
-    void *failure = file_read_all(wk_text_data(from), JSON_MAX_BYTES, &content, OP);
-    if (!failure) failure = file_write_all(wk_text_data(to), buffer_text(&content), content.length, OP);
-    buffer_free(&content);
-    return failure;
+    return file_mirror(wk_text_data(from), wk_text_data(to), OP);
 }
 
 typedef struct {
@@ -135,9 +127,7 @@ typedef struct {
 static bool copy_entry(const char *name, void *context) {
     folder_copy *self = context;
     if (!path_ends_with(name, ".jinja")) return true;
-    wk_text *target = path_in(self->to, name);
-    self->failure = is_failure(target) ? target : folders_make_for(wk_text_data(target), OP);
-    if (!self->failure) self->failure = copy_file(path_in(self->from, name), target);
+    self->failure = copy_file(path_in(self->from, name), path_in(self->to, name));
     return !self->failure;
 }
 
