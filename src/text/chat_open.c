@@ -4,6 +4,7 @@
 #include "io/gguf_folder.h"
 #include "text/chat_template.h"
 #include "text/jinja/printing.h"
+#include "text/tokenizer/files.h"
 
 static void destroy_program(void *self) { engine_free(&((chat_program *)self)->memory); }
 
@@ -45,16 +46,13 @@ static const char *joined(engine *e, const char *folder, const char *name) {
 /* A file that is absent gives an empty document. */
 static json_document read_settings(engine *e, const char *folder, const char *name) {
     json_document document = {0};
-    if (!e->failure && is_gguf(folder)) e->failure = gguf_folder_document(folder, name, &document, e->op);
-    const char *path = joined(e, folder, name);
-    if (e->failure || !file_exists(path) || (e->failure = json_read_file(&document, path, e->op))) return document;
-    if (!json_is(document.root, JSON_OBJECT)) engine_refuse(e, "%s must hold a JSON object", path);
+    if (e->failure) return document;
+    e->failure = is_gguf(folder) ? gguf_folder_document(folder, name, &document, e->op)
+                                 : read_folder_json(&document, folder, name, e->op);
     return document;
 }
 
-static value copied_string(engine *e, const json *string) {
-    return string_value(engine_copy(e, (span){json_string(string), json_length(string)}));
-}
+static value copied_string(engine *e, const json *string) { return string_value(engine_copy(e, span_of_json(string))); }
 
 /* A token is a string, or an object with its "content". With `any_name`, the key need not end in _token. */
 static void add_special_tokens(engine *e, value *tokens, const json *members, bool any_name) {

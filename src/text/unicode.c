@@ -11,6 +11,13 @@ bool unicode_is_space(uint32_t code) {
            code == 0x3000;
 }
 
+span unicode_strip(span text, string_side side, bool (*strips)(uint32_t code)) {
+    size_t start = 0, end = text.length;
+    for (size_t at = 0; side & SIDE_LEFT && at < end && strips(utf8_next(text, &at));) start = at;
+    for (size_t at = end; side & SIDE_RIGHT && at > start && strips(utf8_previous(text, &at));) end = at;
+    return span_part(text, start, end);
+}
+
 #ifdef WICK_HAVE_TEXT
 #include <utf8proc.h>
 

@@ -12,6 +12,11 @@ enum { UNICODE_HAS_TABLES = 0 };
 /* The property White_Space. */
 bool unicode_is_space(uint32_t code);
 
+typedef enum { SIDE_LEFT = 1, SIDE_RIGHT = 2, SIDE_BOTH = 3 } string_side;
+
+/* The text without the characters at these ends for which `strips` holds. */
+span unicode_strip(span text, string_side side, bool (*strips)(uint32_t code));
+
 /* What \w means in UTS #18: alphabetic characters, marks, digits, connectors and joiners. */
 bool unicode_is_word(uint32_t code);
 

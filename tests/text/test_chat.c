@@ -4,6 +4,7 @@
 #include "text/inputs.h"
 #include "text/unicode.h"
 #include <pthread.h>
+#include <sys/stat.h>
 
 static const wk_chat_message question[] = {{"system", "Be brief."}, {"user", "Why?"}};
 
@@ -118,6 +119,7 @@ TEST(bad_arguments_are_refused) {
     assert_refused(render(NULL, NULL), WK_ERROR_ARGUMENT, "source is NULL");
     assert_refused(render("\n{{ raise_exception('Roles must ' ~ 'alternate') }}", NULL), WK_ERROR_ARGUMENT, "line 2",
                    "Roles must alternate");
+    assert_in_range(strlen(wk_error_message(render("{{ raise_exception('é' * 9999) }}", NULL))), 1000, 1100);
 }
 
 TEST(what_is_unsupported_or_wrong_is_named_with_its_line) {
@@ -139,6 +141,15 @@ TEST(what_is_unsupported_or_wrong_is_named_with_its_line) {
         {"{{ strftime_now('%c') }}", "%c"},
         {"{# a\nb #}{{ 'a\nb' }}{{ tool.name }}", "line 3: 'tool' is undefined"},
         {"{{ messages[5].role }}", "'item 5 of a list' is undefined"},
+        {"{{ '\\ud800' }}", "U+D800 is not a character"},
+        {"{{ '\\N{DASH}' }}", "a backslash before N"},
+        {"{{ 10.0 ** 400 }}", "no finite value"},
+        {"{{ 1 is sameas 1 }}", "sameas is supported only"},
+        {"{{ [] | sort(attribute='a,b') }}", "several attributes"},
+        {"{{ [1] | map(size=1) }}", "map takes a filter"},
+        {"{{ [1] | selectattr }}", "selectattr needs the name"},
+        {"{{ dict([1, 2] | map('string')) }}", "needs pairs"},
+        {"{% for x in [1] %}{{ loop.cycle() }}{% endfor %}", "cycle needs values"},
         {"{{ 'a' + 1 }}", "+ does not take str and int"},
         {"{% if 1 %}\n\nx", "line 3: expected 'endif', found the end of the template"},
         {"\n{{ 'a }}\n\n", "line 2: this string is never closed"},
@@ -181,6 +192,17 @@ TEST(templates_have_names) {
     assert_prompt(render_folder(folder, "default", "{\"tools\": []}"), "a");
     assert_prompt(render_folder(folder, "tool_use", NULL), "b");
     assert_refused(render_folder(folder, "rag", NULL), WK_ERROR_ARGUMENT, "'rag'", "['default', 'tool_use']");
+}
+
+TEST(named_templates_may_be_files_or_an_object) {
+    const char *folder =
+        write_file("tokenizer_config.json", "{\"chat_template\": {\"default\": \"a\", \"rag\": \"b\"}}");
+    assert_prompt(render_folder(folder, "rag", NULL), "b");
+    assert_int_equal(mkdir(scratch_path("additional_chat_templates"), 0700), 0);
+    write_file("additional_chat_templates/rag.jinja", "c");
+    write_file("additional_chat_templates/notes.txt", "d");
+    assert_prompt(render_folder(folder, "rag", NULL), "c");
+    assert_refused(render_folder(folder, NULL, NULL), WK_ERROR_ARGUMENT, "'default', only ['rag']");
 }
 
 TEST(a_model_may_have_no_template) {
@@ -261,6 +283,7 @@ int main(void) {
         CASE(a_long_conversation_is_within_the_limits),
         CASE(the_template_file_wins_over_the_config),
         CASE(templates_have_names),
+        CASE(named_templates_may_be_files_or_an_object),
         CASE(a_model_may_have_no_template),
         CASE(case_beyond_ascii_needs_the_tables),
         CASE(every_fault_is_an_error),

@@ -42,6 +42,31 @@ TEST(ids_and_text_are_those_of_the_reference) {
     json_free(&expected);
 }
 
+TEST(each_step_is_that_of_the_reference) {
+    json_document steps;
+    assert_ok(json_read_file(&steps, FOLDER "/steps.json", "test"));
+    assert_true(json_count(steps.root) > 10);
+    for (const json *row = json_first(steps.root); row; row = json_next(row)) {
+        buffer file = {0};
+        json_write(&file, json_get(row, "tokenizer"));
+        wk_tokenizer *tokenizer = wk_tokenizer_parse(file.data, file.length);
+        buffer_free(&file);
+        wk_tensor *ids = encode(tokenizer, json_string(json_get(row, "text")));
+        assert_close(ids, integers_of(json_get(row, "ids")), 0);
+        assert_says(wk_tokenizer_decode(tokenizer, ids, false), json_string(json_get(row, "decoded")));
+    }
+    json_free(&steps);
+}
+
+TEST(strip_takes_from_the_end_of_each_token_or_of_the_whole) {
+#define STRIP "{'type': 'Strip', 'content': 'b', 'start': 0, 'stop': 1}"
+    wk_tensor *ids = TENSOR(WK_I64, WK_DIMS(3), 2, 2, 1);
+    assert_says(wk_tokenizer_decode(tokenizer_of("{" SMALL_MODEL ", 'decoder': " STRIP "}"), ids, false), "aa");
+    wk_tokenizer *fusing =
+        tokenizer_of("{" SMALL_MODEL ", 'decoder': {'type': 'Sequence', 'decoders': [{'type': 'Fuse'}, " STRIP "]}}");
+    assert_says(wk_tokenizer_decode(fusing, ids, false), "abab");
+}
+
 TEST(tokens_are_looked_up_both_ways) {
     wk_tokenizer *tokenizer = tokenizer_of("{" SMALL_MODEL ", \"added_tokens\": [{\"id\": 3, \"content\": \"<x>\"}]}");
     assert_int_equal(wk_tokenizer_vocab_size(tokenizer), 4);
@@ -230,6 +255,8 @@ TEST(calls_leave_only_their_results) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(ids_and_text_are_those_of_the_reference),
+        CASE(each_step_is_that_of_the_reference),
+        CASE(strip_takes_from_the_end_of_each_token_or_of_the_whole),
         CASE(tokens_are_looked_up_both_ways),
         CASE(a_pair_may_hold_a_space_and_whole_words_may_come_first),
         CASE(a_character_with_no_token_is_dropped_or_unknown),

@@ -2,7 +2,6 @@
 #include "text/jinja/printing.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/strings.h"
-#include "text/unicode.h"
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,15 +1,7 @@
 /* Stripping, searching, replacing and changing case, as Python does. */
 #include "text/jinja/strings.h"
-#include "text/unicode.h"
 
 bool string_is_space(uint32_t code) { return unicode_is_space(code) || (code >= 0x1C && code <= 0x1F); }
-
-span string_strip(span text, string_side side) {
-    size_t start = 0, end = text.length;
-    for (size_t at = 0; side & SIDE_LEFT && at < end && string_is_space(utf8_next(text, &at));) start = at;
-    for (size_t at = end; side & SIDE_RIGHT && at > start && string_is_space(utf8_previous(text, &at));) end = at;
-    return span_part(text, start, end);
-}
 
 span string_strip_characters(engine *e, span text, span characters, string_side side) {
     size_t start = 0, end = text.length;

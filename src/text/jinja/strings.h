@@ -1,16 +1,15 @@
 /* Python's operations on strings, which the lexer, the filters and the methods share. */
 #pragma once
 #include "text/jinja/draft.h"
+#include "text/unicode.h"
 
 #define NOT_FOUND SIZE_MAX
 
 /* str.isspace */
 bool string_is_space(uint32_t code);
 
-typedef enum { SIDE_LEFT = 1, SIDE_RIGHT = 2, SIDE_BOTH = 3 } string_side;
-
 /* str.strip and its kin, for white space. */
-span string_strip(span text, string_side side);
+static inline span string_strip(span text, string_side side) { return unicode_strip(text, side, string_is_space); }
 
 /* The same for these characters. */
 span string_strip_characters(engine *e, span text, span characters, string_side side);

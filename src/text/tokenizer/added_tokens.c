@@ -115,20 +115,17 @@ static bool stands_alone(span text, size_t start, size_t end) {
            !(end < text.length && unicode_is_word(utf8_next(text, &end)));
 }
 
-static bool is_literal(const token_scan *self, size_t at) { return self->literal[self->origins[at].start]; }
-
 static bool is_gap(uint32_t code) { return code == SPACE_MARK_CODE || unicode_is_space(code); }
 
 /* Where the first literal byte of a token lies, or its end. Spaces around it do not count: a normalizer makes "▁</s>"
  * of
  * "</s>", and that space may well be a message's last. */
 static size_t first_literal(const token_scan *self, size_t start, size_t end) {
-    size_t first = start, last = end;
-    for (size_t at = first; at < last && is_gap(utf8_next(self->text, &at));) first = at;
-    for (size_t at = last; at > first && is_gap(utf8_previous(self->text, &at));) last = at;
-    if (first == last) first = start, last = end;
-    while (first < last && !is_literal(self, first)) first++;
-    return first < last ? first : end;
+    span whole = span_part(self->text, start, end), core = unicode_strip(whole, SIDE_BOTH, is_gap);
+    if (!core.length) core = whole;
+    for (size_t at = (size_t)(core.data - self->text.data), last = at + core.length; at < last; at++)
+        if (self->literal[self->origins[at].start]) return at;
+    return end;
 }
 
 /* The longest token at `start`, but no special one with a literal character. */
@@ -155,8 +152,8 @@ static const added_token *find_token(token_scan *self) {
 }
 
 static size_t spaces_start(const token_scan *self, size_t start) {
-    for (size_t at = start; at > self->taken && unicode_is_space(utf8_previous(self->text, &at));) start = at;
-    return start;
+    if (start <= self->taken) return start;
+    return self->taken + unicode_strip(span_part(self->text, self->taken, start), SIDE_RIGHT, unicode_is_space).length;
 }
 
 /* Tokens may be made of spaces themselves, so a run is remembered and never walked twice. */

@@ -102,10 +102,9 @@ static void *normalize(const normalizer_stage *self, normalizer_scratch *scratch
 
 static void *strip(const normalizer_stage *self, normalizer_scratch *scratch, rewriting *out, traced from) {
     (void)scratch;
-    size_t start = 0, end = from.text.length;
-    for (size_t at = start; self->left && at < end && unicode_is_space(utf8_next(from.text, &at));) start = at;
-    for (size_t at = end; self->right && at > start && unicode_is_space(utf8_previous(from.text, &at));) end = at;
-    rewrite_copy(out, traced_part(from, start, end));
+    span kept = unicode_strip(from.text, self->side, unicode_is_space);
+    size_t start = (size_t)(kept.data - from.text.data);
+    rewrite_copy(out, traced_part(from, start, start + kept.length));
     return NULL;
 }
 
@@ -172,6 +171,11 @@ static void load_bert(normalizer *self, loading *load, const json *step) {
     if (lowercase) add(self, (normalizer_stage){lower, may_be_capital});
 }
 
+static string_side field_side(loading *load, const json *step) {
+    bool left = field_flag(load, step, "strip_left", false), right = field_flag(load, step, "strip_right", false);
+    return (string_side)((left ? SIDE_LEFT : 0) | (right ? SIDE_RIGHT : 0));
+}
+
 static void load_step(normalizer *self, loading *load, const json *step) {
     static const char *const forms[] = {"NFC", "NFD", "NFKC", "NFKD"};
     normal_form form = FORM_NFC;
@@ -180,9 +184,7 @@ static void load_step(normalizer *self, loading *load, const json *step) {
     else if (step_is(step, "BertNormalizer")) load_bert(self, load, step);
     else if (step_is(step, "Lowercase")) add(self, (normalizer_stage){lower, may_be_capital});
     else if (step_is(step, "StripAccents")) add(self, (normalizer_stage){drop, is_mark});
-    else if (step_is(step, "Strip"))
-        add(self, (normalizer_stage){strip, .left = field_flag(load, step, "strip_left", false),
-                                     .right = field_flag(load, step, "strip_right", false)});
+    else if (step_is(step, "Strip")) add(self, (normalizer_stage){strip, .side = field_side(load, step)});
     else if (step_is(step, "Prepend"))
         add(self, (normalizer_stage){prepend, .content = field_text(load, step, "prepend")});
     else if (step_is(step, "Replace"))

@@ -15,7 +15,7 @@ typedef struct normalizer_stage {
     void *(*run)(const struct normalizer_stage *self, normalizer_scratch *scratch, rewriting *out, traced from);
     bool (*changes)(uint32_t code); /* for the stages that treat some characters one by one */
     normal_form form;
-    bool left, right;
+    string_side side;
     pattern *wanted;
     span content;
     character_map map;
