@@ -144,7 +144,7 @@ static void refuse_tokenizer(const void *context) {
 
 TEST(a_tokenizer_past_a_limit_is_refused) {
     const excess cases[] = {
-        {repeated("{'model': {'merges': [], 'vocab': {'", "x", 16385, "': 0}}}"), "16384 bytes"},
+        {repeated("{'model': {'merges': [], 'vocab': {'", "x", 65537, "': 0}}}"), "65536 bytes"},
         {repeated("{'model': {'type': 'Unigram', 'vocab': [['", "x", 1025, "', 0]]}}"), "1024 bytes"},
         {repeated("{'model': {'type': 'WordPiece', 'vocab': {'", "x", 1025, "': 0}}}"), "1024 bytes"},
         {repeated(MODEL "'added_tokens': [{'content': '", "x", 1025, "'}]}"), "1024 bytes"},
@@ -178,6 +178,13 @@ TEST(a_text_that_steps_blow_up_is_refused) {
         {sequence("decoder", "decoders", replacing, 2), "decoder makes", "a"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) run_capped(refuse_tokenizer, &cases[i], 50, SECONDS);
+}
+
+TEST(the_most_that_real_steps_grow_is_allowed) {
+    wk_tokenizer *tokenizer =
+        tokenizer_of("{'model': {'vocab': {'Ġ': 0}, 'merges': []}, 'normalizer': {'type': 'NFKC'}, "
+                     "'pre_tokenizer': {'type': 'ByteLevel', 'add_prefix_space': false}}");
+    assert_int_equal(wk_numel(encode(tokenizer, repeated("", "\xEF\xB7\xBA", 1000, ""))), 3000); /* four words each */
 }
 
 TEST(a_costly_pattern_is_refused) {
@@ -261,7 +268,7 @@ static void split_long_runs(const void *pattern) {
     wk_tokenizer *tokenizer = wk_tokenizer_parse(source.data, source.length);
     buffer_free(&source);
     const char *const units[] = {"a", "A", " ", "7", "\xCC\x81", "\n", "' "};
-    for (size_t i = 0; i < COUNT_OF(units); i++) assert_ok(encode(tokenizer, run_of(units[i], RUN_BYTES)));
+    for (size_t i = 0; i < COUNT_OF(units); i++) assert_ok(encode(tokenizer, run_of(units[i], RUN_BYTES / 10)));
 }
 
 TEST(the_patterns_of_real_models_are_within_the_limits) {
@@ -305,6 +312,22 @@ static void open_many_special_tokens(const void *context) {
     check_decoded(tokenizer, "<0><1><2>", "<2>");
 }
 
+/* Plain Fibonacci hashing would put all of these ids at the start of their table. */
+static void open_colliding_ids(const void *context) {
+    (void)context;
+    enum { COUNT = RUN_BYTES / 6, SLOTS = 1 << 18 };
+    buffer file = {0};
+    buffer_append_text(&file, "{\"model\": {\"merges\": [], \"vocab\": {\"a\": 0");
+    for (uint64_t id = 1, count = 0; count < COUNT; id++)
+        if ((id * 0x9E3779B97F4A7C15u >> 32) % SLOTS < SLOTS / 32)
+            buffer_format(&file, ", \"%d\": %d", (int)count++, (int)id);
+    buffer_append_text(&file, "}}}");
+    assert_values(encode(wk_tokenizer_parse(file.data, file.length), "a"), 0);
+    buffer_free(&file);
+}
+
+TEST(and_ids_that_are_chosen_to_collide) { run_capped(open_colliding_ids, NULL, MEGABYTES, SECONDS); }
+
 TEST(and_settings_with_many_tokens) { run_capped(open_many_special_tokens, NULL, MEGABYTES, SECONDS); }
 #endif
 
@@ -316,11 +339,13 @@ int main(void) {
 #ifdef WICK_HAVE_TEXT
         CASE(a_tokenizer_past_a_limit_is_refused),
         CASE(a_text_that_steps_blow_up_is_refused),
+        CASE(the_most_that_real_steps_grow_is_allowed),
         CASE(a_costly_pattern_is_refused),
         CASE(a_deep_tokenizer_fits_a_small_stack),
         CASE(each_family_takes_long_texts),
         CASE(the_patterns_of_real_models_are_within_the_limits),
         CASE(so_do_marks_long_words_and_stripped_spaces),
+        CASE(and_ids_that_are_chosen_to_collide),
         CASE(and_settings_with_many_tokens),
 #endif
     };

@@ -6,7 +6,7 @@
 enum { NO_TOKEN = -1 };
 
 enum {
-    MAX_TOKEN_BYTES = 16 << 10,
+    MAX_TOKEN_BYTES = 64 << 10,
     MAX_SOUGHT_TOKEN_BYTES = 1024, /* of one that is looked for at each place in a text, as all but BPE's are */
 };
 
@@ -31,8 +31,12 @@ typedef struct {
 /* The size of a hash table for `count` items, less one. */
 size_t table_mask_for(size_t count);
 
-/* Spreads the bits of a key for such a table: Fibonacci hashing. */
-static inline size_t table_hash(uint64_t key) { return (size_t)(key * 0x9E3779B97F4A7C15u >> 32); }
+/* Spreads the bits of a key for such a table: Fibonacci hashing. The salt comes from where the library was loaded, so
+ * that a file cannot choose keys that all collide. No result depends on it. */
+static inline size_t table_hash(uint64_t key) {
+    const uint64_t golden = 0x9E3779B97F4A7C15u, salt = ((uintptr_t)table_mask_for >> 12) * golden;
+    return (size_t)((key ^ salt) * golden >> 32);
+}
 
 /* Makes room for `capacity` tokens. */
 bool vocabulary_init(vocabulary *self, size_t capacity);
