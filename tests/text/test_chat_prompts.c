@@ -86,7 +86,11 @@ static const void *prompt_again(void *tokenizer) {
 
 TEST(no_fault_loses_the_marks) {
     assert_true(sweep_faults(FAULT_ALLOCATE, prompt_again, tokenizer_of("{" LETTERS ", " SPECIAL "}")) > 20);
+}
+
+TEST(a_missing_part_is_named) {
     assert_refused(prompt(NULL, CONTENT, "a"), WK_ERROR_ARGUMENT, "tokenizer");
+    assert_refused(wk_chat_prompt_ids(NULL, NULL, NULL, 0), WK_ERROR_ARGUMENT, "encode plain text instead");
 }
 
 int main(void) {
@@ -98,6 +102,7 @@ int main(void) {
         CASE(nor_does_a_model_that_has_the_token),
         CASE(a_rendered_prompt_is_encoded_as_transformers_does),
         CASE(no_fault_loses_the_marks),
+        CASE(a_missing_part_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -99,6 +99,12 @@ TEST(a_character_with_no_token_is_dropped_or_unknown) {
                    "<u>");
 }
 
+TEST(unigram_falls_back_on_bytes_if_it_has_them_all) {
+    wk_tokenizer *tokenizer = tokenizer_of("{'model': {'unk_id': 0, 'byte_fallback': true, 'vocab': "
+                                           "[['?', 0], ['a', -1], ['<0xC3>', -1], ['<0xA9>', -1]]}}");
+    assert_values(encode(tokenizer, "éaè"), 2, 3, 1, 0);
+}
+
 TEST(a_stream_gives_whole_characters) {
     wk_tokenizer *tokenizer = wk_tokenizer_open(FOLDER "/tokenizer.json");
     /* These three spell the bytes of the euro sign. */
@@ -260,6 +266,7 @@ int main(void) {
         CASE(tokens_are_looked_up_both_ways),
         CASE(a_pair_may_hold_a_space_and_whole_words_may_come_first),
         CASE(a_character_with_no_token_is_dropped_or_unknown),
+        CASE(unigram_falls_back_on_bytes_if_it_has_them_all),
         CASE(a_stream_gives_whole_characters),
         CASE(streamed_pieces_join_to_the_whole),
         CASE(bad_arguments_are_refused),
