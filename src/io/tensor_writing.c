@@ -117,11 +117,21 @@ void *tensor_writer_add(tensor_writer *self, const tensor_to_write *item) {
     return wk_scope_return(scope, write_in_pieces(self, t, 0));
 }
 
+/* An empty tensor may have any other sizes, and whether a reader takes them depends on the order of its axes. */
+static bool can_be_counted(const file_tensor *source) {
+    int64_t bytes = sizeof(double);
+    for (size_t axis = 0; axis < source->rank; axis++)
+        if (__builtin_mul_overflow(bytes, larger(source->shape[axis], 1), &bytes)) return false;
+    return true;
+}
+
 static void *check_writable(const tensor_to_write *item, const char *path, const char *op) {
     if (!utf8_is_valid(span_of(item->name)))
         return fail(WK_ERROR_ARGUMENT, op, "cannot write %s: the name %s is not UTF-8", path, item->name);
     if (item->value ? !device_has_data(item->value->view.storage->device) : !item->source->file->mapping)
         return fail(WK_ERROR_DEVICE, op, "cannot write %s: %s is on meta, which has no data", path, item->name);
+    if (!item->value && !can_be_counted(item->source))
+        return fail(WK_ERROR_LIMIT, op, "cannot write %s: %s has a shape too large to address", path, item->name);
     /* No other format has a name for a dtype of NumPy's or PyTorch's that wick lacks. */
     return !written_dtype(item) && item->source->file->arrays ? file_tensor_check(item->source, op) : NULL;
 }
