@@ -1,6 +1,6 @@
 /* cpu_convert for every pair of dtypes and on every instruction set, against the formats' definitions. */
 #include "backend/cpu/convert.h"
-#include "backend/cpu/isa.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 #include <float.h>
 
@@ -90,11 +90,8 @@ enum { ROOM = 65536, UNTOUCHED = 0xa5 };
 static uint64_t source[ROOM], target[ROOM];
 
 static void check_run(wk_dtype to, int64_t to_stride, wk_dtype from, int64_t from_stride, int64_t count) {
-    cpu_isa before = cpu_isa_in_use();
     int64_t size = dtype_size(to), checked = (count * to_stride + 1) * size;
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
         memset(target, UNTOUCHED, (size_t)checked);
         cpu_convert(target, to, to_stride, source, from, from_stride, count);
         for (int64_t i = 0; i < count; i++) {
@@ -107,7 +104,6 @@ static void check_run(wk_dtype to, int64_t to_stride, wk_dtype from, int64_t fro
         for (int64_t i = 0; i < checked; i++)
             if (((unsigned char *)target)[i] != UNTOUCHED) fail_msg("wrote outside the run, at byte %d", (int)i);
     }
-    cpu_isa_use(before);
 }
 
 /* Values at and around every power of two that bounds an integer dtype, and then random bits. */

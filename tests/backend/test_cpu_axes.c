@@ -1,6 +1,6 @@
 /* The CPU's reduce, scan and sort against plain loops, at sizes on both sides of their blocks, tiles and segments, in
  * several layouts and on every instruction set. The data are small integers, so every sum is exact and ties abound. */
-#include "backend/cpu/isa.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 #include <stdlib.h>
 
@@ -20,15 +20,11 @@ static void assert_holds(const wk_tensor *t, const double *expected, int64_t cou
 }
 
 static void on_each_isa(tensor_check *check, const wk_tensor *x) {
-    cpu_isa usual = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
+    FOR_EACH_ISA {
         wk_scope scope = wk_scope_begin();
-        cpu_isa_use(isa);
         check(x);
         wk_scope_end(scope);
     }
-    cpu_isa_use(usual);
 }
 
 /* Dense; with the axes reversed in memory; stepped and offset; and broadcast along the middle axis. */

@@ -1,6 +1,7 @@
 /* The f32 functions of backend/formulas/f32_*.h against libm in f64, on every instruction set. */
 #include "backend/cpu/map_kernels.h"
 #include "backend/cpu/scalar.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 #include <float.h>
 
@@ -36,10 +37,7 @@ static void evaluate(int formula, float *results, const float *arguments, int co
 }
 
 static void check_batch(const float *arguments, int count) {
-    cpu_isa before = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
         for (const struct function *f = functions; f < functions + COUNT_OF(functions); f++) {
             float results[BATCH];
             evaluate(f->formula, results, arguments, count);
@@ -51,7 +49,6 @@ static void check_batch(const float *arguments, int count) {
             }
         }
     }
-    cpu_isa_use(before);
 }
 
 TEST(special_values_and_the_ends_of_each_range) {

@@ -1,5 +1,5 @@
 /* The CPU's own vector loops for functions of the math library, against that library in a wider type. */
-#include "backend/cpu/isa.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 #include <float.h>
 
@@ -78,13 +78,10 @@ static void check_function(const function *f, const double *first, const double 
 }
 
 static void check(const double *first, const double *second) {
-    cpu_isa usual = cpu_isa_in_use();
-    for (cpu_isa isa = ISA_PORTABLE + 1; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
+        if (isa == ISA_PORTABLE) continue;
         for (size_t i = 0; i < COUNT_OF(functions); i++) check_function(&functions[i], first, second);
     }
-    cpu_isa_use(usual);
 }
 
 static double first[COUNT], second[COUNT];

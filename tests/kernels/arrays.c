@@ -1,8 +1,8 @@
 /* See arrays.h. */
 #include "arrays.h"
 #include "backend/cpu/convert.h"
-#include "backend/cpu/isa.h"
 #include "base/integers.h"
+#include "support/each_isa.h"
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -119,12 +119,9 @@ static void run_on_threads(const kernel_case *c, int threads, size_t bytes) {
 }
 
 void check_kernel(const kernel_case *c) {
-    cpu_isa before = cpu_isa_in_use();
     size_t bytes = (size_t)(view_extent(c->out) * dtype_size(c->out->dtype));
     void *first = guarded_storage((int64_t)bytes)->data;
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
         run_on_threads(c, 1, bytes);
         check_result(c);
         memcpy(first, view_data(c->out), bytes);
@@ -132,7 +129,6 @@ void check_kernel(const kernel_case *c) {
         if (memcmp(first, view_data(c->out), bytes) != 0)
             fail_msg("%s, %s: three threads give other bits than one", c->label, cpu_isa_name(isa));
     }
-    cpu_isa_use(before);
 }
 
 void check_allocation_failures(status (*run)(const void *job), const void *job) {

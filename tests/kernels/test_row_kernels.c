@@ -1,6 +1,7 @@
 /* cpu_softmax, cpu_norm and cpu_rotary against their formulas in double precision. */
 #include "arrays.h"
 #include "backend/cpu/row_kernels.h"
+#include "support/each_isa.h"
 #include <float.h>
 #include <stdio.h>
 
@@ -73,23 +74,19 @@ TEST(softmax_along_an_outer_axis) {
 /* Where all other terms of a softmax are too small to move its sum from 1, it gives e^x itself. */
 TEST(the_exponential_is_within_its_stated_error) {
     enum { COUNT = 1 << 16 };
-    cpu_isa before = cpu_isa_in_use();
     view in = random_array(WK_DIMS(COUNT), WK_F32, LAYOUT_ROWS, -87, 0), out = new_array(WK_DIMS(COUNT), WK_F32, 0);
     view tiny = random_array(WK_DIMS(COUNT), WK_F32, LAYOUT_ROWS, -110, -80);
     float *x = view_data(&in), *small = view_data(&tiny), *y = view_data(&out), highest;
     x[0] = small[0] = 0;
-    for (int i = 0; i < 2 * ISA_COUNT; i++) {
-        if (!cpu_isa_supported(i / 2)) continue;
-        cpu_isa_use(i / 2);
-        if (i % 2) ISA_PICK(rows_f32)->softmax(y, small, COUNT, false);
+    FOR_EACH_ISA for (int i = 0; i < 2; i++) {
+        if (i) ISA_PICK(rows_f32)->softmax(y, small, COUNT, false);
         else ISA_PICK(rows_f32)->exponentiate(y, x, COUNT, &highest);
         for (int j = 0; j < COUNT; j++) {
-            double argument = i % 2 ? small[j] : x[j], wanted = exp(argument);
+            double argument = i ? small[j] : x[j], wanted = exp(argument);
             double ulps = fabs(y[j] - wanted) / ldexp(FLT_EPSILON, ilogb(fmax(wanted, FLT_MIN)));
-            if (!(ulps <= 1.5)) fail_msg("%s: exp(%.9g) is %.2f ULP off", cpu_isa_name(i / 2), argument, ulps);
+            if (!(ulps <= 1.5)) fail_msg("%s: exp(%.9g) is %.2f ULP off", cpu_isa_name(isa), argument, ulps);
         }
     }
-    cpu_isa_use(before);
     release_arrays();
 }
 

@@ -1,7 +1,7 @@
 /* The fused kernels of layers against their compositions in f64: results and gradients, under each instruction set and
  * on one thread and three, at sizes that reach every method and its edges. */
-#include "backend/cpu/isa.h"
 #include "ops/op.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 
 enum { OPERANDS = 3 };
@@ -59,22 +59,18 @@ static void assert_alike(const wk_list *got, const wk_list *expected, double tol
 
 static void check(layer l) {
     wk_scope scope = wk_scope_begin();
-    cpu_isa usual = cpu_isa_in_use();
     wk_set_threads(1);
     op_fusion_enabled = false;
     wk_list *expected = outcome_of(&l, WK_F64);
     op_fusion_enabled = true;
     assert_ok(expected);
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
         wk_set_threads(1);
         wk_list *alone = outcome_of(&l, WK_F32);
         assert_alike(alone, expected, l.tolerance);
         wk_set_threads(3);
-        if (isa == usual) assert_alike(outcome_of(&l, WK_F32), alone, 0);
+        if (isa == usual_isa) assert_alike(outcome_of(&l, WK_F32), alone, 0);
     }
-    cpu_isa_use(usual);
     wk_set_threads(0);
     wk_scope_end(scope);
 }

@@ -1,8 +1,8 @@
 /* Generators and distributions. Seeds are fixed, and each statistical bound is one that a sound generator would break
  * about once in a million seeds. */
-#include "backend/cpu/isa.h"
 #include "backend/philox.h"
 #include "ops/random.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 #include <pthread.h>
 
@@ -57,7 +57,6 @@ TEST(normal_pairs_follow_box_and_muller) {
 }
 
 TEST(values_depend_on_nothing_but_the_state) {
-    cpu_isa usual = cpu_isa_in_use();
     for (int variant = 0; variant < 4; variant++) {
         wk_tensor *(*draw)(wk_dims, wk_dtype, const wk_device *) = variant & 1 ? wk_randn : wk_rand;
         wk_dtype dtype = variant & 2 ? WK_F64 : WK_F32;
@@ -65,14 +64,11 @@ TEST(values_depend_on_nothing_but_the_state) {
         wk_manual_seed(5);
         wk_tensor *longer = draw(WK_DIMS(40004), dtype, NULL);
         wk_set_threads(3);
-        for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-            if (!cpu_isa_supported(isa)) continue;
-            cpu_isa_use(isa);
+        FOR_EACH_ISA {
             wk_manual_seed(5);
             assert_close(draw(WK_DIMS(40001), dtype, NULL), wk_narrow(longer, 0, 0, 40001), 0);
         }
     }
-    cpu_isa_use(usual);
     wk_set_threads(0);
 
     wk_tensor *transposed = wk_t(wk_empty(WK_DIMS(3, 5), WK_F32, NULL));

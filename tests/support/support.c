@@ -1,7 +1,7 @@
 /* What the C tests share. */
 #define _XOPEN_SOURCE 700
 #include "support/support.h"
-#include "backend/cpu/isa.h"
+#include "support/each_isa.h"
 #include "tensor/tensor.h"
 #include <ftw.h>
 #include <stdio.h>
@@ -158,12 +158,4 @@ int64_t sweep_faults(fault_kind kind, const void *(*work)(void *context), void *
     }
 }
 
-void for_each_isa(void (*check)(void)) {
-    cpu_isa usual = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (!cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
-        check();
-    }
-    cpu_isa_use(usual);
-}
+void for_each_isa(void (*check)(void)) { FOR_EACH_ISA check(); }

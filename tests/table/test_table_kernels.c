@@ -1,7 +1,7 @@
 /* Every operation at sizes that reach the vector and threaded kernels: each instruction set, each number of threads,
  * and fused kernels against their compositions. */
-#include "backend/cpu/isa.h"
 #include "ops/op.h"
+#include "support/each_isa.h"
 #include "table/table.h"
 
 static void compare(const row *r, arguments *given, const outcome *expected, const char *how) {
@@ -13,13 +13,10 @@ static void compare(const row *r, arguments *given, const outcome *expected, con
 }
 
 static void check_instruction_sets(const row *r, arguments *given, const outcome *expected) {
-    cpu_isa usual = cpu_isa_in_use();
-    for (cpu_isa isa = 0; isa < ISA_COUNT; isa++) {
-        if (isa == usual || !cpu_isa_supported(isa)) continue;
-        cpu_isa_use(isa);
+    FOR_EACH_ISA {
+        if (isa == usual_isa) continue;
         compare(r, given, expected, cpu_isa_name(isa));
     }
-    cpu_isa_use(usual);
 }
 
 static void check_large(const row *r, wk_dtype dtype) {
@@ -71,12 +68,11 @@ TEST(threads_change_no_bit_and_instruction_sets_agree) {
 static const extents medium_extents = {3, 37, 18, 6};
 
 static void check_each_dtype_and_instruction_set(const row *r) {
-    cpu_isa usual = cpu_isa_in_use();
     for (wk_dtype dtype = WK_BOOL; dtype <= WK_F64; dtype++) {
         arguments given = make_arguments(r, dtype, medium_extents);
         if (r->flags & (UNSET | RANDOM) || !promised_dtype(r, &given)) continue;
         outcome expected = run(r, &given);
-        trying("%s", cpu_isa_name(usual));
+        trying("%s", cpu_isa_name(cpu_isa_in_use()));
         if (expect_answer(&given, &expected) && expect_exact_rounded(r, &given, &expected))
             check_instruction_sets(r, &given, &expected);
     }
