@@ -20,9 +20,6 @@ wk_tensor *op_as_blocks(op_call *call, const wk_tensor *bytes, wk_dtype dtype) {
     return op_in_panels(call, op_alias(call, &layout));
 }
 
-/* A contiguous copy, whatever the order of the axes in memory. */
-static wk_tensor *fresh_copy(const wk_tensor *t) { return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t); }
-
 wk_tensor *wk_block_bytes(const wk_tensor *input) {
     op_call call;
     if (!OP_BEGIN(&call, "block_bytes", {"input", input, .blocks = true})) return op_end(&call, NULL);
@@ -41,7 +38,7 @@ wk_tensor *wk_block_bytes(const wk_tensor *input) {
     bytes.dtype = WK_U8;
     bytes.offset = dtype_bytes(dtype, bytes.offset);
     for (int i = 0; i < last; i++) bytes.strides[i] = dtype_bytes(dtype, bytes.strides[i]);
-    return op_end(&call, fresh_copy(op_alias(&call, &bytes)));
+    return op_end(&call, contiguous_copy(op_alias(&call, &bytes)));
 }
 
 wk_tensor *wk_from_block_bytes(const wk_tensor *input, wk_dtype dtype) {
@@ -55,33 +52,19 @@ wk_tensor *wk_from_block_bytes(const wk_tensor *input, wk_dtype dtype) {
     wk_dims shape = wk_shape_of(input);
     shape.at[shape.count - 1] = size_of(input, -1) / dtype_size(dtype) * dtype_block_length(dtype);
     if (dims_count(&shape) < 0) return op_refuse(&call, WK_ERROR_LIMIT, "the blocks hold too many elements to address");
-    return op_end(&call, op_as_blocks(&call, fresh_copy(input), dtype));
+    return op_end(&call, op_as_blocks(&call, contiguous_copy(input), dtype));
 }
 
 /* ---- Decoding ---- */
 
-static wk_tensor *decode_matrix(op_call *call, const view *matrix, const wk_tensor *index);
-
-static wk_tensor *decode_on_host(op_call *call, const view *matrix, const wk_tensor *index) {
-    device *home = call->device;
-    wk_tensor *blocks = wk_to_device(op_alias(call, matrix), NULL);
-    if (index) index = wk_to_device(index, NULL);
-    if (!op_ok(call, blocks) || !op_ok(call, index)) return call->failure;
-    call->device = &cpu_device;
-    wk_tensor *values = decode_matrix(call, view_of(blocks), index);
-    call->device = home;
-    return wk_to_device(values, device_handle(home));
-}
-
 /* `index` is NULL or a sound, contiguous i64 vector. */
 static wk_tensor *decode_matrix(op_call *call, const view *matrix, const wk_tensor *index) {
-    const backend *kernels = call->device->backend;
-    if (device_has_data(call->device) && !kernels->decode) return decode_on_host(call, matrix, index);
+
     wk_tensor *out = op_empty(call, WK_F32, &WK_DIMS(index ? count_of(index) : matrix->shape[0], matrix->shape[1]));
     if (!op_should_run(call, out)) return out;
     int64_t bad = 0;
-    status result =
-        kernels->decode(call->device, &(decode_job){view_of(out), matrix, index ? view_of(index) : NULL, &bad});
+    decode_job job = {view_of(out), matrix, index ? view_of(index) : NULL, &bad};
+    status result = call->device->backend->decode(call->device, &job);
     if (result == STATUS_BAD_INDEX)
         op_fail(call, WK_ERROR_INDEX, "index %" PRId64 " is out of range for axis 0 of size %" PRId64, bad,
                 matrix->shape[0]);

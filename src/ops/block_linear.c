@@ -1,5 +1,6 @@
 /* wk_linear with a weight of a block dtype. */
 #include "ops/block_dtypes.h"
+#include "ops/fused.h"
 
 /* How much of the weight is decoded at a time: it stays in the cache for the product that reads it. */
 enum { PART_ELEMENTS = 1 << 20 };
@@ -47,10 +48,6 @@ static void multiply_in_parts(op_call *call, wk_tensor *out, const wk_tensor *in
         wk_tensor *part = wk_linear(in, values, bias ? wk_narrow(bias, 0, start, count) : NULL);
         op_ok(call, scope_return_error(scope, wk_copy_(wk_narrow(out, 1, start, count), part)));
     }
-}
-
-static const wk_tensor *dense_f32(const wk_tensor *t) {
-    return !t || (dtype_of(t) == WK_F32 && view_is_contiguous(view_of(t))) ? t : wk_contiguous(wk_cast(t, WK_F32));
 }
 
 wk_tensor *block_linear(const wk_tensor *input, const wk_tensor *weight, const wk_tensor *bias) {

@@ -17,6 +17,14 @@ typedef struct {
     int64_t classes;
 } classification;
 
+bool loss_check_classes(op_call *call, const wk_cross_entropy_options *o, int64_t classes) {
+    if (o->weight && (rank_of(o->weight) != 1 || size_of(o->weight, 0) != classes))
+        return op_fail(call, WK_ERROR_SHAPE, "the weight must have one entry for each of the %" PRId64 " classes",
+                       classes);
+    return (o->label_smoothing >= 0 && o->label_smoothing <= 1) ||
+           op_fail(call, WK_ERROR_ARGUMENT, "label_smoothing is %g, but must be from 0 to 1", o->label_smoothing);
+}
+
 static bool begin_classes(op_call *call, const char *name, const wk_tensor *input, const wk_tensor *target,
                           classification *c) {
     const wk_tensor *weight = c->options.weight;
@@ -26,9 +34,7 @@ static bool begin_classes(op_call *call, const char *name, const wk_tensor *inpu
     if (!rank_of(input)) return op_fail(call, WK_ERROR_SHAPE, "the input must be (classes) or (batch, classes, ...)");
     c->axis = rank_of(input) > 1;
     c->classes = size_of(input, c->axis);
-    if (weight && (rank_of(weight) != 1 || size_of(weight, 0) != c->classes))
-        return op_fail(call, WK_ERROR_SHAPE, "the weight must have one entry for each of the %" PRId64 " classes",
-                       c->classes);
+    if (!loss_check_classes(call, &c->options, c->classes)) return false;
     if (!op_promote(call, (const wk_tensor *[]){input, weight, dtype_is_float(dtype_of(target)) ? target : NULL}, 3,
                     &c->dtype))
         return false;
@@ -114,9 +120,6 @@ wk_tensor *wk_cross_entropy(const wk_tensor *input, const wk_tensor *target, con
 
     op_call call;
     if (!begin_classes(&call, "cross_entropy", input, target, &c)) return op_end(&call, NULL);
-    if (!(c.options.label_smoothing >= 0 && c.options.label_smoothing <= 1))
-        return op_refuse(&call, WK_ERROR_ARGUMENT, "label_smoothing is %g, but must be from 0 to 1",
-                         c.options.label_smoothing);
     wk_tensor *logs = wk_log_softmax(widened(input, c.dtype), c.axis);
     wk_dims own = wk_shape_of(input), theirs = wk_shape_of(target);
     bool probabilities = dtype_is_float(dtype_of(target)) && dims_equal(&own, &theirs);

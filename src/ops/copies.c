@@ -68,7 +68,7 @@ wk_error *wk_copy_(wk_tensor *input, const wk_tensor *src) {
         if (call.tracked) {
             op_assign(&call, input, wk_expand(wk_cast(src, dtype_of(input)), shape));
         } else {
-            op_wrote(&call, input);
+            op_wrote(input);
             if (!views_equal(view_of(input), view_of(src)))
                 op_copy_into(&call, view_of(input), op_unaliased(&call, src, input));
         }

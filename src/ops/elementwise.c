@@ -172,7 +172,7 @@ static void write_directly(op_call *call, const wk_tensor *target, mapping *map)
     for (int i = 1; i < MAP_INPUTS && map->inputs[i]; i++)
         if (!views_equal(view_of(map->inputs[i]), view_of(target)))
             map->inputs[i] = op_unaliased(call, map->inputs[i], target);
-    if (op_map_into(call, view_of(target), map)) op_wrote(call, target);
+    if (op_map_into(call, view_of(target), map)) op_wrote(target);
 }
 
 /* What the gradient saves must outlive the write, so each operand that the write would change is copied. */

@@ -3,7 +3,7 @@
 #include "base/locks.h"
 #include "base/options.h"
 #include "base/thread_state.h"
-#include "ops/op.h"
+#include "ops/history.h"
 
 static const wk_backward_options backward_defaults = WK_BACKWARD_DEFAULTS;
 
@@ -95,9 +95,7 @@ wk_error *wk_retain_grad(wk_tensor *t) {
 
 /* ---- What the engine needs ---- */
 
-static wk_tensor *contiguous_copy(const wk_tensor *t) { return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t); }
-
-static bool has_nan(const wk_tensor *t) { return wk_item(wk_any(wk_isnan(t), WK_ALL_DIMS, false)) == 1; }
+static bool has_nan(const wk_tensor *t) { return handle_is(t, &tensor_class) && history_has_nan(tensor_of(t)); }
 
 static wk_tensor *conform(const wk_tensor *grad, const slot *to, const char *maker) {
     wk_dims shape = view_shape(&to->view);

@@ -175,8 +175,7 @@ bool op_may_write(op_call *call, const wk_tensor *target) {
     return true;
 }
 
-void op_wrote(op_call *call, const wk_tensor *target) {
-    (void)call;
+void op_wrote(const wk_tensor *target) {
     if (!is_failure(target)) atomic_fetch_add_explicit(&view_of(target)->storage->version, 1, memory_order_relaxed);
 }
 
@@ -231,6 +230,6 @@ bool op_assign(op_call *call, const wk_tensor *target, const wk_tensor *value) {
     /* The history comes first: it can fail, and then nothing has changed. */
     if (call->tracked && dtype_is_float(dtype_of(target)) && !record_write(call, tensor_of(target), tensor_of(value)))
         return false;
-    op_wrote(call, target);
+    op_wrote(target);
     return op_copy_into(call, view_of(target), value);
 }

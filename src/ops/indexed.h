@@ -36,11 +36,6 @@ static inline wk_tensor *on_device(const op_call *call, const wk_tensor *t) {
     return wk_to_device(t, device_handle(call->device));
 }
 
-/* A row-major tensor with memory of its own. */
-static inline wk_tensor *contiguous_copy(const wk_tensor *t) {
-    return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t);
-}
-
 /* A 0-d zero that keeps the dtype of `like` in wk_where. */
 static inline wk_tensor *zero_for(const wk_tensor *like) { return wk_zeros(WK_NO_DIMS, wk_dtype_of(like), NULL); }
 

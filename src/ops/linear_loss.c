@@ -180,7 +180,7 @@ static wk_tensor *loss_of_whole_logits(const head *h, const wk_cross_entropy_opt
     return wk_cast(wk_cross_entropy(wk_unflatten(logits, -1, outputs), h->target, o), dtype);
 }
 
-static bool check_shapes(op_call *call, const head *h, const wk_tensor *class_weight) {
+static bool check_shapes(op_call *call, const head *h) {
     if (rank_of(h->input) < 1 || rank_of(h->input) > 2)
         return op_fail(call, WK_ERROR_SHAPE, "the input must be (in) or (batch, in); flatten it: wk_flatten(x, 0, -2)");
     if (rank_of(h->weight) < 2 || (rank_of(h->weight) > 2 && rank_of(h->input) == 1))
@@ -192,9 +192,7 @@ static bool check_shapes(op_call *call, const head *h, const wk_tensor *class_we
     outputs.count--;
     if (h->bias && !dims_equal(&outputs, &bias))
         return op_fail(call, WK_ERROR_SHAPE, "linear_bias must have the shape %s", dims_text(outputs).text);
-    return !class_weight || (rank_of(class_weight) == 1 && size_of(class_weight, 0) == outputs.at[0]) ||
-           op_fail(call, WK_ERROR_SHAPE, "the weight must have one entry for each of the %" PRId64 " classes",
-                   outputs.at[0]);
+    return true;
 }
 
 /* Anything else is for wk_cross_entropy to take or to refuse. */
@@ -215,12 +213,11 @@ wk_tensor *wk_linear_cross_entropy(const wk_tensor *input, const wk_tensor *line
     if (!OP_BEGIN(&call, OP, {"input", input}, {"linear_weight", linear_weight, .blocks = true},
                   {"linear_bias", linear_bias, OPTIONAL}, {"target", target}, {"weight", o.weight, OPTIONAL}) ||
         !op_product_dtype(&call, (unsigned)dtype_is_block(dtype_of(linear_weight)) << 1 | 1u << 3 | 1u << 4, &dtype) ||
-        !loss_check_reduction(&call, o.reduction) || !check_shapes(&call, &h, o.weight))
+        !loss_check_reduction(&call, o.reduction) || !check_shapes(&call, &h) ||
+        !loss_check_classes(&call, &o, size_of(linear_weight, 0)))
         return op_end(&call, NULL);
     if (!dtype_is_float(dtype))
         return op_refuse(&call, WK_ERROR_DTYPE, "the operands must be floats; cast them: wk_cast(x, WK_F32)");
-    if (!(o.label_smoothing >= 0 && o.label_smoothing <= 1))
-        return op_refuse(&call, WK_ERROR_ARGUMENT, "label_smoothing is %g, but must be from 0 to 1", o.label_smoothing);
     if (has_one_class_for_each_row(&h) && !wk_requires_grad(o.weight)) return loss_in_chunks(&call, h, &o, dtype);
     return op_end(&call, loss_of_whole_logits(&h, &o, dtype));
 }

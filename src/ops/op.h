@@ -163,9 +163,6 @@ wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout);
 /* A tensor over this layout with no tie to any other: no history and no base. */
 wk_tensor *op_alias(op_call *call, const view *layout);
 
-/* A tensor on the call's device with every element `value`, all in one place by stride 0. */
-wk_tensor *op_constant(op_call *call, wk_dtype dtype, const wk_dims *shape, double value);
-
 /* Whether a kernel should now run to fill `out`: the call is sound, `out` is not empty, and the device is not meta.
  *
  *     if (op_should_run(&call, out)) op_status(&call, call.device->backend->sort(call.device, &job)); */
@@ -184,10 +181,7 @@ typedef struct {
     parameter parameters[MAP_PARAMETERS];
 } mapping;
 
-/* A formula over the broadcast inputs (at least one), as a new tensor of `result` dtype. No policy is applied. */
-wk_tensor *op_map(op_call *call, const mapping *what, wk_dtype result);
-
-/* The same into a view on the call's device, to whose shape the inputs broadcast. */
+/* Computes the formula into a view on the call's device, to whose shape the inputs broadcast. No policy is applied. */
 bool op_map_into(op_call *call, const view *out, const mapping *what);
 
 /* Converts and broadcasts `from` into a view that it does not overlap. */
@@ -199,6 +193,11 @@ bool op_copy_into(op_call *call, const view *out, const wk_tensor *from);
  * NULL stays NULL. */
 static inline wk_tensor *widened(const wk_tensor *t, wk_dtype result) {
     return t ? wk_cast(t, dtype_is_narrow_float(result) ? WK_F32 : result) : NULL;
+}
+
+/* A row-major tensor with memory of its own. */
+static inline wk_tensor *contiguous_copy(const wk_tensor *t) {
+    return wk_is_contiguous(t) ? wk_clone(t) : wk_contiguous(t);
 }
 
 /* ---- Gradients ---- */
@@ -223,7 +222,7 @@ void op_pause_recording(op_call *call);
 bool op_may_write(op_call *call, const wk_tensor *target);
 
 /* Counts the write, for autograd's check of saved tensors. */
-void op_wrote(op_call *call, const wk_tensor *target);
+void op_wrote(const wk_tensor *target);
 
 /* `source` itself, or a copy if writing to `target` could change it before it is read. */
 const wk_tensor *op_unaliased(op_call *call, const wk_tensor *source, const wk_tensor *target);

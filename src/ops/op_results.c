@@ -62,16 +62,6 @@ wk_tensor *op_view(op_call *call, const wk_tensor *of, const view *layout) {
     return out;
 }
 
-wk_tensor *op_constant(op_call *call, wk_dtype dtype, const wk_dims *shape, double value) {
-    wk_tensor *out = op_empty(call, dtype, &WK_NO_DIMS);
-    if (!op_ok(call, out) ||
-        !op_map_into(call, view_of(out),
-                     &(mapping){FORMULA_fill, dtype_working_float(dtype), .parameters = {real_parameter(value)}}))
-        return call->failure;
-    view_broadcast(&tensor_of(out)->view, shape);
-    return out;
-}
-
 bool op_should_run(op_call *call, const wk_tensor *out) {
     return op_ok(call, out) && device_has_data(call->device) && count_of(out) > 0;
 }
@@ -100,16 +90,6 @@ bool op_map_into(op_call *call, const view *out, const mapping *what) {
     for (int i = 0; i < MAP_PARAMETERS; i++) job.parameters[i] = what->parameters[i];
     device *where = out->storage->device;
     return !device_has_data(where) || view_count(out) == 0 || op_status(call, where->backend->map(where, &job));
-}
-
-wk_tensor *op_map(op_call *call, const mapping *what, wk_dtype result) {
-    wk_dims shape;
-    if (!op_joint_shape(call, what->inputs, MAP_INPUTS, &shape)) return call->failure;
-    const wk_tensor *model = what->inputs[0];
-    for (int i = 1; i < MAP_INPUTS; i++)
-        if (what->inputs[i] && (!model || rank_of(model) < rank_of(what->inputs[i]))) model = what->inputs[i];
-    wk_tensor *out = op_empty_like(call, result, &shape, model);
-    return op_ok(call, out) && op_map_into(call, view_of(out), what) ? out : call->failure;
 }
 
 bool op_copy_into(op_call *call, const view *out, const wk_tensor *from) {

@@ -115,7 +115,7 @@ static wk_tensor *scatter_checked(op_call *call, const wk_tensor *input, scatter
         bool saves_input = how.combine != COMBINE_SUM && how.combine != COMBINE_REPLACE;
         op_assign(call, input, scattered(saves_input ? op_before_write(call, input) : input, how, index, source));
     } else if (op_ok(call, index) && op_ok(call, source) && scatter_into(call, input, how, index, source)) {
-        op_wrote(call, input);
+        op_wrote(input);
     }
     return NULL;
 }

@@ -309,7 +309,7 @@ static wk_tensor *put(op_call *call, selection *s, const wk_tensor *value, bool 
     if (direct) {
         combiner combine = accumulate ? COMBINE_SUM : COMBINE_REPLACE;
         index_job job = {l.first, false, combine, view_of(l.flat), view_of(index), view_of(source)};
-        if (run_scatter(call, &job, l.first)) op_wrote(call, s->view);
+        if (run_scatter(call, &job, l.first)) op_wrote(s->view);
         return NULL;
     }
     wk_dims back = l.order;

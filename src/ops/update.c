@@ -47,7 +47,7 @@ wk_error *update_parameter(wk_tensor *target, const wk_tensor *grad, wk_tensor *
         !op_may_write(&call, target))
         return op_end_error(&call, NULL);
     grad = op_unaliased(&call, grad, target);
-    op_wrote(&call, target);
+    op_wrote(target);
     if (!op_should_run(&call, target)) return op_end_error(&call, NULL);
 
     update_job job = {*rule,

@@ -172,9 +172,9 @@ typedef struct {
  *
  * `blocks` is a matrix that is not empty. Its column stride is 1, and its offset, row stride and width count elements
  * and are whole blocks (dtype_bytes turns them into bytes). Its bytes are GGUF's, with no alignment, and
- * backend/block_formats.h decodes them; only the CPU may hold them in an order of its own (storage.panel_width). Both
- * jobs are optional: without `decode` the host does it, and without `block_linear`, or if that declines, a few rows at
- * a time are decoded for `matmul`. */
+ * backend/block_formats.h decodes them; only the CPU may hold them in an order of its own (storage.panel_width). Every
+ * device with data has `decode`. `block_linear` is optional: without it, or if it declines, a few rows at a time are
+ * decoded for `matmul`. */
 
 /* out[i] = blocks[index[i]], or blocks[i] where `index` is NULL. `out` is a contiguous f32 matrix, and `index` a
  * contiguous i64 vector. One that is negative or too large gives STATUS_BAD_INDEX and is stored in `*bad_index`. */
