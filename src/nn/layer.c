@@ -1,9 +1,14 @@
 /* The layer object, and wk_forward. */
 #include "nn/layer.h"
 #include "base/failure.h"
+#include "base/integers.h"
 #include "base/memory.h"
 #include <inttypes.h>
 #include <string.h>
+
+/* Layers inside layers are applied and freed by recursion. And each layer of a stack takes memory that no cap counts.
+ */
+enum { DEEPEST_NESTING = 256, MOST_STACKED = 4096 };
 
 typedef struct {
     object base;
@@ -11,6 +16,7 @@ typedef struct {
     void *state;
     char *path;
     parts held;
+    int depth; /* 1 more than that of the deepest layer that it holds */
     bool runs_users_code;
 } layer_object;
 
@@ -38,12 +44,22 @@ void *layer_check_count(const char *op, const char *name, int64_t count) {
     return fail(WK_ERROR_ARGUMENT, op, "%s must be from 1 to %d, not %" PRId64, name, INT32_MAX, count);
 }
 
+void *layer_check_stack(const char *op, int64_t num_layers) {
+    if (num_layers <= MOST_STACKED) return layer_check_count(op, "num_layers", num_layers);
+    return fail(WK_ERROR_LIMIT, op, "num_layers is %" PRId64 ", and the most is %d", num_layers, MOST_STACKED);
+}
+
 void *layer_check_probability(const char *op, const char *name, double p) {
     return p >= 0 && p <= 1 ? NULL : fail(WK_ERROR_ARGUMENT, op, "%s must be from 0 to 1, not %g", name, p);
 }
 
-void *layer_check_handle(const char *op, const char *name, const wk_layer *layer) {
-    return handle_check(layer, &layer_class, op, name);
+static int depth_of(const void *held) {
+    return handle_is(held, &layer_class) ? ((const layer_object *)handle_object(held))->depth : 0;
+}
+
+void *layer_check_inner(const char *op, const char *name, const wk_layer *layer) {
+    if (depth_of(layer) < DEEPEST_NESTING) return handle_check(layer, &layer_class, op, name);
+    return fail(WK_ERROR_LIMIT, op, "layers would be nested more than %d deep", DEEPEST_NESTING);
 }
 
 wk_layer *layer_new(const wk_weights *weights, layer_function *apply, const void *state, size_t size, parts *held) {
@@ -56,6 +72,8 @@ wk_layer *layer_new(const wk_weights *weights, layer_function *apply, const void
     const char *path = weights ? wk_weights_prefix(weights) : "";
     self->apply = apply;
     self->held = *held;
+    for (size_t i = 0; i < held->count; i++) self->depth = (int)larger(self->depth, depth_of(held->handles[i]));
+    self->depth++;
     self->path = memory_copy_text(path, strlen(path));
     self->state = memory_allocate(size);
     if (!self->path || !self->state) {
@@ -80,7 +98,7 @@ static void set_modes(const layer_object *self) {
 
 const void *layer_enter(const wk_layer *layer, layer_function *apply, const char *op, const char *kind,
                         void **failure) {
-    *failure = layer_check_handle(op, "layer", layer);
+    *failure = handle_check(layer, &layer_class, op, "layer");
     if (*failure) return NULL;
     const layer_object *self = handle_object(layer);
     set_modes(self);
@@ -95,7 +113,7 @@ const void *layer_state(const wk_layer *layer, layer_function *apply) {
 }
 
 wk_tensor *wk_forward(const wk_layer *layer, const wk_tensor *input) {
-    void *failure = layer_check_handle("forward", "layer", layer);
+    void *failure = handle_check(layer, &layer_class, "forward", "layer");
     if (failure) return failure;
     if (is_failure(input)) return wk_ref(input);
     const layer_object *self = handle_object(layer);

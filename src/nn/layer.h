@@ -20,11 +20,14 @@ void *layer_check(const char *op, const wk_weights *weights, wk_dims sizes);
 /* NULL, or the failure of `op` for a count `name` outside 1 to INT32_MAX, so that small multiples of it fit. */
 void *layer_check_count(const char *op, const char *name, int64_t count);
 
+/* NULL, or the failure of `op` for a stack of no layers or of too many. */
+void *layer_check_stack(const char *op, int64_t num_layers);
+
 /* NULL, or the failure of `op` for a probability `name` outside [0, 1]. */
 void *layer_check_probability(const char *op, const char *name, double p);
 
-/* NULL, or the failure of `op` for a handle `name` that is not a sound layer. */
-void *layer_check_handle(const char *op, const char *name, const wk_layer *layer);
+/* NULL, or the failure of `op` for a handle `name` that is not a sound layer, or is too deep for another to hold. */
+void *layer_check_inner(const char *op, const char *name, const wk_layer *layer);
 
 /* For forward functions with more arguments than wk_forward. Sets the current scope's modes as for a layer_function and
  * gives the layer's state, if `apply` is its function; otherwise NULL, and a `*failure` of `op` that asks for `kind`.

@@ -210,7 +210,7 @@ static unit unit_new(const recurrent *self, wk_weights *weights, int64_t i, part
 
 static void *check_options(const char *op, cell_kind kind, int64_t hidden_size, const wk_recurrent_options *o) {
     void *failure = layer_check_count(op, "hidden_size", hidden_size);
-    if (!failure) failure = layer_check_count(op, "num_layers", o->num_layers);
+    if (!failure) failure = layer_check_stack(op, o->num_layers);
     if (!failure) failure = layer_check_probability(op, "dropout", o->dropout);
     if (failure) return failure;
     if (o->relu && kind != ELMAN) return fail(WK_ERROR_ARGUMENT, op, "only wk_nn_rnn takes relu");

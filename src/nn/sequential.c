@@ -27,7 +27,7 @@ wk_layer *wk_nn_sequential(wk_weights *weights, const wk_layer *const *layers, s
     void *failure = layer_check("nn_sequential", weights, WK_DIMS(0));
     if (failure) return failure;
     if (count && !layers) return fail(WK_ERROR_ARGUMENT, "nn_sequential", "layers is NULL");
-    for (size_t i = 0; !failure && i < count; i++) failure = layer_check_handle("nn_sequential", "a layer", layers[i]);
+    for (size_t i = 0; !failure && i < count; i++) failure = layer_check_inner("nn_sequential", "a layer", layers[i]);
     if (failure) return failure;
     size_t size = sizeof(sequential) + count * sizeof((sequential *)NULL)->steps[0];
     sequential *self = memory_allocate(size);

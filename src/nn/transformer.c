@@ -118,9 +118,9 @@ static void *check_plan(plan *p, const wk_weights *weights, const wk_transformer
     void *failure = options_read(o, sizeof *o, options, p->op);
     if (!failure) failure = layer_check(p->op, weights, WK_DIMS(p->width, o->dim_feedforward));
     if (!failure) failure = layer_check_count(p->op, "d_model", p->width);
-    if (!failure) failure = layer_check_count(p->op, "num_layers", p->count);
+    if (!failure) failure = layer_check_stack(p->op, p->count);
     if (!failure) failure = layer_check_probability(p->op, "dropout", o->dropout);
-    if (!failure && o->activation) failure = layer_check_handle(p->op, "activation", o->activation);
+    if (!failure && o->activation) failure = layer_check_inner(p->op, "activation", o->activation);
     if (failure) return failure;
     if (p->heads < 1 || p->width % p->heads)
         return fail(WK_ERROR_ARGUMENT, p->op, "nhead (%" PRId64 ") must be positive and divide d_model (%" PRId64 ")",

@@ -30,6 +30,20 @@ static void end_loan(loan *lent) {
 static void end_versioned_loan(struct DLManagedTensorVersioned *managed) { end_loan(managed->context); }
 static void end_legacy_loan(struct DLManagedTensor *managed) { end_loan(managed->context); }
 
+static void return_versioned(void *user);
+static void return_legacy(void *user);
+
+/* The storage that owns the memory. Were a loan to hold one that only borrows from another loan, a tensor that is lent
+ * and taken back in a loop would grow a chain of them, which is freed by recursion. */
+static storage *owner_of(storage *memory) {
+    const struct DLManagedTensorVersioned *versioned = memory->deleter == return_versioned ? memory->user : NULL;
+    const struct DLManagedTensor *legacy = memory->deleter == return_legacy ? memory->user : NULL;
+    const loan *earlier = versioned && versioned->deleter == end_versioned_loan ? versioned->context
+                          : legacy && legacy->deleter == end_legacy_loan        ? legacy->context
+                                                                                : NULL;
+    return earlier ? earlier->layout.storage : memory;
+}
+
 /* NULL after failing the call. */
 static loan *lend(op_call *call, const wk_tensor *input) {
     if (wk_requires_grad(input)) {
@@ -46,7 +60,7 @@ static loan *lend(op_call *call, const wk_tensor *input) {
     }
     view *layout = &lent->layout;
     *layout = *view_of(input);
-    object_retain(layout->storage);
+    layout->storage = object_retain(owner_of(layout->storage));
     dlpack_tensor described = {data,          DLPACK_CPU,      0, layout->rank, to_dlpack_dtype(layout->dtype),
                                layout->shape, layout->strides, 0};
     uint64_t flags = wk_is_read_only(input) ? DLPACK_READ_ONLY : 0;

@@ -184,6 +184,29 @@ TEST(every_allocation_may_fail) {
     assert_true(sweep_faults(FAULT_ALLOCATE, attend_with_masks, plain_attention()) > 50);
 }
 
+TEST(keys_and_values_of_other_widths_have_their_own_weights) {
+    wk_weights *weights = wk_weights_new(WK_F32, NULL);
+    wk_multihead_options options = {sizeof options, 3, 5};
+    wk_layer *layer = wk_nn_multihead_attention(weights, 4, 2, &options);
+    wk_tensor *value = sample(WK_DIMS(1, 5), WK_F32, -1, 1, 1);
+    wk_tensor *result = wk_forward_attention(layer, sample(WK_DIMS(1, 4), WK_F32, -1, 1, 2),
+                                             sample(WK_DIMS(1, 3), WK_F32, -1, 1, 3), value, NULL);
+    /* A lone key gets all the weight. */
+    wk_tensor *projected = wk_linear(value, wk_weights_get(weights, "v_proj_weight", WK_DIMS(4, 5)), NULL);
+    assert_close(result, wk_linear(projected, wk_weights_get_raw(weights, "out_proj.weight"), NULL), 1e-6);
+    assert_tensor(wk_weights_get_raw(weights, "k_proj_weight"), WK_F32, WK_DIMS(4, 3));
+}
+
+TEST(a_stack_has_at_most_4096_layers) {
+    wk_weights *weights = wk_weights_new(WK_F32, wk_device_open("meta"));
+    wk_recurrent_options options = WK_RECURRENT_DEFAULTS;
+    options.num_layers = 4096;
+    assert_ok(wk_nn_rnn(weights, 1, 1, &options));
+    options.num_layers++;
+    assert_refused(wk_nn_gru(weights, 1, 1, &options), WK_ERROR_LIMIT, "num_layers is 4097, and the most is 4096");
+    assert_refused(wk_nn_transformer_encoder(weights, 2, 1, INT32_MAX, NULL), WK_ERROR_LIMIT, "the most is 4096");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(attention_mixes_the_values_that_no_mask_hides),
@@ -194,6 +217,8 @@ int main(void) {
         CASE(a_padded_sequence_gives_what_it_gives_alone),
         CASE(bad_recurrent_layers_are_refused),
         CASE(every_allocation_may_fail),
+        CASE(keys_and_values_of_other_widths_have_their_own_weights),
+        CASE(a_stack_has_at_most_4096_layers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
