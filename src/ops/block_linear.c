@@ -15,7 +15,7 @@ bool suits_block_linear(const wk_tensor *input, const wk_tensor *weight, const w
 }
 
 static int64_t rows_per_part(const wk_tensor *weight) {
-    return divide_up(PART_ELEMENTS, larger(wk_size(weight, 1), 1));
+    return part_length(weight, divide_up(PART_ELEMENTS, larger(wk_size(weight, 1), 1)));
 }
 
 wk_tensor *times_weight(const wk_tensor *grad, const wk_tensor *weight) {

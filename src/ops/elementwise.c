@@ -123,7 +123,7 @@ static parameter parameter_for(double value, wk_dtype dtype) {
 }
 
 static bool take_factor(op_call *call, const wk_tensor *factor, evaluation *what) {
-    if (!op_ok(call, factor)) return false;
+    if (!op_ok(call, handle_check(factor, &tensor_class, op_users_call(call)->name, "the factor"))) return false;
     if (wk_requires_grad(factor))
         return op_fail(call, WK_ERROR_AUTOGRAD, "the factor is a number and can get no gradient; use wk_mul");
     what->factor_dtype = dtype_of(factor);

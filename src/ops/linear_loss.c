@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "ops/block_dtypes.h"
 #include "ops/elementwise.h"
+#include "ops/fused.h"
 #include "ops/losses.h"
 #include <inttypes.h>
 
@@ -58,7 +59,7 @@ static wk_tensor *logit_gradient(const head *h, wk_tensor *logs, const wk_tensor
 
 /* sum += grad^T input, in tiles that stay in the cache, and not through a second tensor of the weight's size. */
 static wk_error *add_weight_gradient(wk_tensor *sum, const wk_tensor *grad, const wk_tensor *input) {
-    int64_t classes = wk_size(sum, 0), tile = larger(TILE_ELEMENTS / larger(wk_size(sum, 1), 1), 256);
+    int64_t classes = wk_size(sum, 0), tile = part_length(sum, larger(TILE_ELEMENTS / larger(wk_size(sum, 1), 1), 256));
     wk_error *error = NULL;
     for (int64_t start = 0; start < classes && !error; start += tile) {
         wk_scope scope = wk_scope_begin();
@@ -102,7 +103,7 @@ static totals run_chunks(const head *h, bool with_losses, const wk_tensor *scale
         if (is_failure(sums.grads[i])) failure = sums.grads[i];
     }
     int64_t rows = wk_size(h->input, 0);
-    int64_t most = larger(CHUNK_LOGITS / larger(wk_size(h->weight, 0), 1), FEWEST_CHUNK_ROWS);
+    int64_t most = part_length(h->input, larger(CHUNK_LOGITS / larger(wk_size(h->weight, 0), 1), FEWEST_CHUNK_ROWS));
     for (int64_t start = 0, left = (rows + most - 1) / most; left > 0 && !wk_failed(failure); left--) {
         int64_t count = (rows - start + left - 1) / left;
         wk_scope scope = wk_scope_begin();

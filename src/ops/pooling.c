@@ -212,7 +212,7 @@ static wk_tensor *window_sums(op_call *call, wk_tensor *input, const windows *w)
     const window_axis *last = &w->axes[w->count - 1];
     wk_dims taps = {w->count};
     for (int axis = 0; axis < w->count; axis++) taps.at[axis] = axis - 2 * w->count;
-    if (!op_ok(call, input) || !can_weigh_entries(input) || last->places == 1 || last->kernel >= LONG_WINDOW)
+    if (!op_should_run(call, input) || !can_weigh_entries(input) || last->places == 1 || last->kernel >= LONG_WINDOW)
         return wk_sum(windows_of(input, w), taps, false);
     for (int axis = 0; axis < w->count && op_ok(call, input); axis++) input = sums_along(call, input, w, axis);
     return input;
@@ -227,7 +227,8 @@ static wk_tensor *avg_pool(const char *name, int count, const wk_tensor *input, 
     if (options.divisor_override == 0) return op_refuse(&call, WK_ERROR_ARGUMENT, "divisor_override must not be 0");
     for (int axis = 0; axis < count; axis++)
         if (w.axes[axis].dilation != 1) return op_refuse(&call, WK_ERROR_ARGUMENT, "only a maximum takes a dilation");
-    wk_tensor *divisors = options.divisor_override != WK_NONE
+    /* With no values, any size takes no tables. */
+    wk_tensor *divisors = options.divisor_override != WK_NONE || !op_should_run(&call, input)
                               ? wk_int(options.divisor_override)
                               : product_table(&call, &w, options.count_include_pad ? size_with_padding : size_inside);
     wk_dtype dtype = dtype_of(input), working = dtype == WK_I64 ? WK_I64 : dtype_working_float(dtype);

@@ -150,6 +150,11 @@ static wk_tensor *weighted_sum(const wk_tensor *input, int axis, const wk_tensor
 
 wk_tensor *resample(op_call *call, const wk_tensor *input, int axis, const resampling *r) {
     if (!op_ok(call, input)) return NULL;
+    if (!op_should_run(call, input)) { /* with no values, any size takes no tables */
+        wk_dims shape = wk_shape_of(input);
+        shape.at[shape.count + axis] = r->to;
+        return contiguous_copy(wk_expand(wk_narrow(input, axis, 0, 1), shape));
+    }
     /* Refuses a size beyond memory before the loop below would go through it. */
     wk_release(host_table(call, WK_I64, WK_DIMS(r->to)));
     int64_t taps = 1, fewest = INT64_MAX;
