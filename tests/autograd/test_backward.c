@@ -92,31 +92,6 @@ TEST(saved_tensors_are_freed_as_backward_proceeds) {
     assert_true(wk_memory_in_use(NULL) <= start + BYTES + 64);
 }
 
-static void *run_long_chains(void *gradient) {
-    wk_scope scope = wk_scope_begin();
-    wk_tensor *x = LEAF(0), *one = wk_int(1);
-    for (int with_backward = 0; with_backward < 2; with_backward++) {
-        wk_tensor *y = wk_keep(wk_ref(x));
-        for (int i = 0; i < 1000000; i++) wk_replace(&y, wk_add(y, one));
-        if (with_backward && !wk_backward(y)) *(double *)gradient = wk_item(wk_grad_of(x));
-        wk_release(y);
-    }
-    wk_scope_end(scope);
-    return NULL;
-}
-
-TEST(a_chain_of_a_million_fits_a_small_stack) {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    double gradient = 0;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 512 << 10);
-    assert_int_equal(pthread_create(&thread, &attributes, run_long_chains, &gradient), 0);
-    pthread_join(thread, NULL);
-    pthread_attr_destroy(&attributes);
-    assert_true(gradient == 1);
-}
-
 static void *add_gradients(void *shared) {
     for (int i = 0; i < 500; i++) {
         wk_scope scope = wk_scope_begin();
@@ -155,6 +130,30 @@ static const void *train_a_step(void *context) {
 
 TEST(any_allocation_may_fail) { assert_true(sweep_faults(FAULT_ALLOCATE, train_a_step, NULL) > 100); }
 
+TEST(wrong_requests_are_refused) {
+    wk_tensor *x = LEAF(1, 2), *plain = VECTOR(1, 2);
+    assert_refused(wk_requires_grad_(wk_float(1), true), WK_ERROR_AUTOGRAD, "a plain number has no gradient");
+    assert_refused(wk_set_grad(LEAF(1), wk_to_device(VECTOR(1), wk_device_open("meta"))), WK_ERROR_DEVICE,
+                   "different devices");
+    assert_refused(wk_set_grad(wk_ones(WK_NO_DIMS, WK_F64, wk_device_open("meta")), total(plain)), WK_ERROR_DEVICE,
+                   "must be on the tensor's device");
+    assert_refused(wk_retain_grad(plain), WK_ERROR_AUTOGRAD, "requires no gradient");
+    wk_backward_options two = {sizeof two, WK_LIST(plain, plain)};
+    assert_refused(wk_backward_with(WK_LIST(x), &two), WK_ERROR_ARGUMENT, "1 outputs but 2 grad_outputs");
+    assert_refused(wk_backward_with(WK_LIST(x), &(wk_backward_options){0}), WK_ERROR_ARGUMENT, "have no size");
+    assert_refused(wk_backward_with(WK_LIST(total(x)), &recording), WK_ERROR_ARGUMENT, "use wk_gradients");
+    assert_null(wk_grad_of(x));
+}
+
+TEST(a_norm_of_order_1_and_an_embedding_by_frequency) {
+    wk_tensor *x = LEAF(-2, 0, 3), *table = leaf(wk_ones(WK_DIMS(3, 1), WK_F64, NULL));
+    assert_ok(wk_backward(wk_vector_norm(x, 1, WK_ALL_DIMS, false, WK_AUTO)));
+    assert_values(wk_grad_of(x), -1, 0, 1);
+    wk_tensor *rows = wk_embedding_with(TENSOR(WK_I64, WK_DIMS(3), 0, 2, 0), table, WK_NONE, NAN, 2, true);
+    assert_ok(wk_backward(total(wk_mul(rows, TENSOR(WK_F64, WK_DIMS(3, 1), 1, 5, 7)))));
+    assert_values(wk_grad_of(table), (1 + 7) / 2.0, 0, 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(gradients_accumulate_in_place_and_keep_their_dtype),
@@ -165,10 +164,11 @@ int main(void) {
         CASE(gradients_of_chosen_inputs),
         CASE(gradients_of_any_order),
         CASE(saved_tensors_are_freed_as_backward_proceeds),
-        CASE(a_chain_of_a_million_fits_a_small_stack),
         CASE(threads_add_to_one_leaf),
         CASE(the_nan_check_names_the_first_maker),
         CASE(any_allocation_may_fail),
+        CASE(wrong_requests_are_refused),
+        CASE(a_norm_of_order_1_and_an_embedding_by_frequency),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

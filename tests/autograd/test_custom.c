@@ -145,6 +145,50 @@ TEST(any_allocation_may_fail) {
     assert_int_equal(settings.released, faults + 1);
 }
 
+static void exponentials_backward(const wk_list *grads, const wk_list *saved, const bool *needed,
+                                  wk_tensor **input_grads, void *user) {
+    (void)needed, (void)user;
+    input_grads[0] = wk_sub(wk_mul(first(grads), first(saved)), wk_mul(wk_list_get(grads, 1), wk_list_get(saved, 1)));
+}
+
+/* e^x, from an operation that also gives e^-x and saves both results. */
+static wk_list *exponential(const wk_list *inputs, void *user) {
+    wk_tensor *x = wk_detach(first(inputs));
+    wk_list *results = WK_LIST(wk_exp(x), wk_exp(wk_neg(x)));
+    wk_custom_gradient gradient = {sizeof gradient, "exponentials", exponentials_backward, user};
+    return WK_LIST(first(wk_attach_gradient(results, inputs, results, &gradient)));
+}
+
+TEST(saved_results_have_their_history_and_an_unused_one_gets_zeros) {
+    assert_ok(wk_gradcheck(exponential, WK_LIST(LEAF(0.5, -1)), NULL, &second_order));
+}
+
+TEST(the_nan_check_reads_each_result) {
+    wk_custom_gradient gradient = {sizeof gradient, "exponentials", exponentials_backward};
+    wk_list *results = WK_LIST(VECTOR(1), VECTOR(NAN)), *inputs = WK_LIST(LEAF(1));
+    wk_set_nan_check(true);
+    assert_refused(wk_attach_gradient(results, inputs, NULL, &gradient), WK_ERROR_AUTOGRAD, "made a NaN");
+}
+
+TEST(gradcheck_refuses_what_it_cannot_check) {
+    wk_gradcheck_options third_order = {sizeof third_order, 1e-6, 1e-6, 1e-5, 3};
+    assert_refused(wk_gradcheck(exponential, NULL, NULL, NULL), WK_ERROR_ARGUMENT, "the list is NULL");
+    assert_refused(wk_gradcheck(exponential, WK_LIST(LEAF(1)), NULL, &third_order), WK_ERROR_ARGUMENT,
+                   "an order of 1 or 2");
+}
+
+static const void *checkpoint_once(void *inputs) {
+    cube_settings settings = {3};
+    wk_scope scope = wk_scope_begin();
+    wk_error *error = wk_scope_return(scope, wk_error_of(wk_checkpoint(exponential, inputs, &settings, count_release)));
+    assert_int_equal(settings.released, 1);
+    return error;
+}
+
+TEST(a_checkpoint_is_released_once_though_memory_runs_out) {
+    assert_true(sweep_faults(FAULT_ALLOCATE, checkpoint_once, WK_LIST(LEAF(1))) > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_custom_gradient_runs_and_is_released_once),
@@ -155,6 +199,10 @@ int main(void) {
         CASE(checkpoints_nest_and_have_a_second_order),
         CASE(a_checkpoint_that_would_run_differently_is_an_error),
         CASE(any_allocation_may_fail),
+        CASE(saved_results_have_their_history_and_an_unused_one_gets_zeros),
+        CASE(the_nan_check_reads_each_result),
+        CASE(gradcheck_refuses_what_it_cannot_check),
+        CASE(a_checkpoint_is_released_once_though_memory_runs_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

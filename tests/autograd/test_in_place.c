@@ -84,6 +84,24 @@ TEST(any_mix_of_writes_and_views_has_the_right_gradients) {
     }
 }
 
+TEST(a_view_of_elements_that_share_memory_takes_no_history) {
+    wk_tensor *shared = wk_detach(wk_expand(VECTOR(1), WK_DIMS(3)));
+    assert_refused(wk_add_(wk_narrow(shared, 0, 0, 1), LEAF(2)), WK_ERROR_AUTOGRAD, "whose elements share memory");
+    assert_values(shared, 1, 1, 1);
+}
+
+static const void *use_a_view_after_a_write(void *x) {
+    wk_tensor *base = wk_clone(x), *view = wk_narrow(base, 0, 0, 1);
+    wk_error *error = wk_mul_(base, wk_int(3));
+    if (error) return error;
+    wk_tensor *grad = first(wk_gradients(WK_LIST(wk_neg(view)), WK_LIST(x), NULL));
+    return wk_failed(grad) ? grad : wk_expect(grad, WK_DIMS(2), WK_F64);
+}
+
+TEST(memory_may_run_out_while_a_view_gets_its_new_history) {
+    assert_true(sweep_faults(FAULT_ALLOCATE, use_a_view_after_a_write, LEAF(1, 2)) > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(a_saved_tensor_that_changed_is_an_error),
@@ -92,6 +110,8 @@ int main(void) {
         CASE(a_constant_buffer_joins_the_graph_when_it_is_written),
         CASE(a_view_made_without_gradients_is_not_written_with_them),
         CASE(any_mix_of_writes_and_views_has_the_right_gradients),
+        CASE(a_view_of_elements_that_share_memory_takes_no_history),
+        CASE(memory_may_run_out_while_a_view_gets_its_new_history),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

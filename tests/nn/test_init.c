@@ -80,11 +80,30 @@ TEST(a_refusal_leaves_the_tensor_as_it_was) {
     assert_refused(wk_init_uniform_(NULL, 0, 1, NULL), WK_ERROR_ARGUMENT, "NULL");
 }
 
+/* The mean of a standard normal from a to b. */
+static double truncated_mean(double a, double b) {
+    return (exp(-a * a / 2) - exp(-b * b / 2)) * sqrt(2 / acos(-1)) / (erfc(a / sqrt(2)) - erfc(b / sqrt(2)));
+}
+
+TEST(a_normal_cut_to_a_short_range_or_a_far_tail_has_its_mean) {
+    wk_manual_seed(1);
+    wk_tensor *t = parameter(WK_DIMS(20000)); /* either deviation is under 0.29, so that of the mean is 0.002 */
+    assert_ok(wk_init_trunc_normal_(t, 0, 1, 0, 1, NULL));
+    assert_float_equal(mean_of(t), truncated_mean(0, 1), 0.01);
+    assert_ok(wk_init_trunc_normal_(t, 0, 1, 3, INFINITY, NULL));
+    assert_float_equal(mean_of(t), truncated_mean(3, INFINITY), 0.01);
+}
+
+TEST(the_gains_are_those_of_pytorch) {
+    assert_true(wk_init_gain(WK_NONLINEARITY_TANH, 0) == 5.0 / 3 && wk_init_gain(WK_NONLINEARITY_SELU, 0) == 0.75);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(the_variance_follows_the_fans),         CASE(a_normal_cut_at_its_mean_is_half_normal),
         CASE(orthogonal_and_identity_weights),       CASE(empty_tensors_meta_and_lack_of_memory_do_no_harm),
-        CASE(a_refusal_leaves_the_tensor_as_it_was),
+        CASE(a_refusal_leaves_the_tensor_as_it_was), CASE(a_normal_cut_to_a_short_range_or_a_far_tail_has_its_mean),
+        CASE(the_gains_are_those_of_pytorch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

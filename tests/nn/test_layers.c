@@ -46,6 +46,7 @@ TEST(bad_convolutions_are_refused_when_they_are_made) {
     assert_refused(CONV(4, 3, three, 1, 0, &options), WK_ERROR_ARGUMENT, "groups (2)", "out_channels (3)");
     options.output_padding = WK_DIMS(1);
     assert_refused(CONV(2, 2, three, 1, 0, &options), WK_ERROR_ARGUMENT, "output_padding");
+    assert_refused(padded_conv(new_weights(), (wk_pad_mode)4), WK_ERROR_ARGUMENT, "not a wk_pad_mode");
 }
 
 TEST(batch_norm_moves_its_statistics_only_in_training_mode) {
@@ -96,6 +97,8 @@ TEST(bad_norms_are_refused) {
     wk_tensor *x = wk_ones(WK_DIMS(2, 3, 4), WK_F64, NULL);
     assert_refused(wk_forward(wk_nn_instance_norm1d(new_weights(), 5, NULL), x), WK_ERROR_SHAPE, "(batch, 5, ...)");
     assert_refused(wk_forward(wk_nn_instance_norm3d(new_weights(), 3, NULL), x), WK_ERROR_SHAPE, "5 axes");
+    assert_refused(wk_forward(wk_nn_instance_norm2d(new_weights(), 3, NULL), wk_select(x, 0, 0)), WK_ERROR_SHAPE,
+                   "4 axes");
 }
 
 TEST(dropout_follows_the_mode_of_the_whole_model) {
@@ -180,6 +183,19 @@ TEST(the_users_function_runs_under_the_users_policies_and_is_released_once) {
     assert_int_equal(released, 2);
 }
 
+TEST(channel_dropout_needs_channels) {
+    assert_refused(wk_forward(wk_nn_channel_dropout(new_weights(), 0.5), wk_ones(WK_DIMS(3), WK_F64, NULL)),
+                   WK_ERROR_SHAPE, "(batch, channels, ...), not [3]");
+}
+
+TEST(pooling_layers_work_on_their_number_of_axes) {
+    wk_tensor *cube = TENSOR(WK_F64, WK_DIMS(1, 2, 2, 2), 1, 2, 3, 4, 5, 6, 7, 8);
+    assert_values(wk_forward(wk_nn_max_pool3d(WK_DIMS(2), NULL), cube), 8);
+    assert_values(wk_forward(wk_nn_avg_pool2d(WK_DIMS(2), NULL), cube), 2.5, 6.5);
+    assert_values(wk_forward(wk_nn_avg_pool3d(WK_DIMS(2), NULL), cube), 4.5);
+    assert_values(wk_forward(wk_nn_adaptive_avg_pool3d(WK_DIMS(1, 1, 2)), cube), 4, 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(convolutions_pad_in_each_mode),
@@ -193,6 +209,8 @@ int main(void) {
         CASE(freezing_stops_a_layers_gradient_but_not_the_one_through_it),
         CASE(a_sequential_places_an_error_at_the_layers_number),
         CASE(the_users_function_runs_under_the_users_policies_and_is_released_once),
+        CASE(channel_dropout_needs_channels),
+        CASE(pooling_layers_work_on_their_number_of_axes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 /* Data in and out, printing, devices and their memory. */
 #include "support/support.h"
+#include <stdio.h>
+#include <unistd.h>
 
 static wk_tensor *counting(wk_dims shape, int64_t count) {
     return wk_reshape(wk_arange(NULL, wk_int(count), NULL, WK_AUTO, NULL), shape);
@@ -147,6 +149,23 @@ TEST(the_memory_cap_is_an_error_that_passes) {
     assert_int_equal(wk_memory_peak(NULL), before + 4400);
 }
 
+TEST(a_tensor_or_its_failure_is_printed_on_a_line) {
+    char line[200] = "";
+    FILE *file = fopen(scratch_path("printed"), "w+");
+    assert_non_null(file);
+    fflush(stdout);
+    int usual = dup(STDOUT_FILENO);
+    dup2(fileno(file), STDOUT_FILENO);
+    wk_print(TENSOR(WK_I32, WK_DIMS(2), 1, 2));
+    wk_print(NULL);
+    fflush(stdout);
+    dup2(usual, STDOUT_FILENO);
+    close(usual);
+    rewind(file);
+    assert_true(fread(line, 1, sizeof line - 1, file) > 0 && !fclose(file));
+    assert_string_equal(line, "[1, 2] i32[2]\nto_text: tensor is NULL\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(borrowed_memory_is_shared_until_the_last_view_goes),
@@ -160,6 +179,7 @@ int main(void) {
         CASE(meta_runs_the_checks_without_the_data),
         CASE(devices_by_name),
         CASE(the_memory_cap_is_an_error_that_passes),
+        CASE(a_tensor_or_its_failure_is_printed_on_a_line),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
