@@ -87,7 +87,7 @@ TEST(a_dtype_that_wick_lacks_is_never_written_as_another) {
 
 TEST(an_empty_tensor_may_have_sizes_too_large_to_address) {
     wk_weights *weights =
-        open_header("{'x':{'dtype':'U8','shape':[0,4611686018427387904],'data_offsets':[0,0]}}", NULL, 0);
+        open_header("{'x':{'dtype':'I8','shape':[0,4611686018427387904],'data_offsets':[0,0]}}", NULL, 0);
     assert_refused(wk_weights_get_raw(weights, "x"), WK_ERROR_LIMIT, "tensor x", "too large to address");
     assert_refused(wk_weights_save(weights, scratch_path("a.gguf")), WK_ERROR_LIMIT, "x has a shape too large");
 }
