@@ -1,6 +1,7 @@
 /* The table of fuzz_calls for operations on tensors. V marks an operand whose size does not decide the work, or whose
  * result would be as large and is then refused for its memory. */
 #include "fuzz/calls.h"
+#include "ops/dlpack_abi.h"
 #include <string.h>
 
 #define DTYPE any_dtype()
@@ -41,10 +42,14 @@ static wk_error *read_out(const wk_tensor *t, wk_dtype dtype) {
 }
 
 static wk_tensor *lent_and_borrowed(const wk_tensor *t, bool legacy) {
-    struct DLManagedTensorVersioned *managed;
-    struct DLManagedTensor *old;
+    struct DLManagedTensorVersioned *managed = NULL;
+    struct DLManagedTensor *old = NULL;
     wk_error *error = legacy ? wk_to_dlpack_legacy(t, &old) : wk_to_dlpack(t, &managed);
-    return error ? (wk_tensor *)error : legacy ? wk_from_dlpack_legacy(old) : wk_from_dlpack(managed);
+    if (error) return (wk_tensor *)error;
+    wk_tensor *back = legacy ? wk_from_dlpack_legacy(old) : wk_from_dlpack(managed);
+    if (wk_failed(back) && legacy) old->deleter(old);
+    if (wk_failed(back) && !legacy) managed->deleter(managed);
+    return back;
 }
 
 static void ask_about(const wk_tensor *t, int axis) {

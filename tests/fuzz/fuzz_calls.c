@@ -1,13 +1,15 @@
 /* Sequences of public calls.
  *
- * An input is a program: calls with the byte 255 between them. A call's first two bytes choose a function from the
- * tables in calls_*.c, and the rest its arguments. Each runs on "cpu" and then on "meta", and results that both give
- * must agree in shape and dtype. They go into pools, from which later calls take their operands. */
+ * An input is a program: calls with the byte 255 between them. A call has two bytes for a function from the tables in
+ * calls_*.c, two for an allocation that fails, its stretches (calls.h), and then its arguments. It runs on "cpu" and
+ * then on "meta", and results that both give must agree in shape and dtype. They go into pools, from which later calls
+ * take their operands. */
+#include "base/fault.h"
 #include "fuzz/calls.h"
 #include <limits.h>
 #include <string.h>
 
-enum { SEPARATOR = 255, MOST_CALLS = 12 };
+enum { SEPARATOR = 255, MOST_CALLS = 12, FAULT_BYTES = 2 };
 
 /* So low that a result with much work behind it is refused, and that memory runs out in the midst of operations. */
 enum { CPU_BYTES = 1 << 19 };
@@ -79,8 +81,8 @@ static void compare_and_pool(side *cpu, side *meta, wk_tensor *real, wk_tensor *
     } else if (!real || !is_tensor(twin)) {
         return;
     }
-    if (wk_dim(real) == 0 && wk_is_read_only(real))
-        twin = real; /* it may be a number, which promotes as no tensor does */
+    /* It may be a number, which promotes as no tensor does. */
+    if (wk_dim(real) == 0 && wk_is_read_only(real)) twin = real;
     add_to_pool(cpu, real);
     add_to_pool(meta, twin);
 }
@@ -100,12 +102,17 @@ static int function_count(void) {
     return count = INT_MAX - current.number;
 }
 
+static void choose_fault(bool strikes) {
+    unsigned low = any_byte(), high = any_byte();
+    if (strikes && low >= 128)
+        (low & 64 ? fault_arm_lasting : fault_arm)(FAULT_ALLOCATE, 1 + low % 64 + high / 32 * 64);
+}
+
 static void run_on(side *own, side *other, side *meta, const uint8_t *at, const uint8_t *end) {
     int functions = function_count();
     current = (running_call){own, other, meta, at, end};
     current.number = (int)any_byte();
     current.number = (current.number + SEPARATOR * (int)any_byte()) % functions;
-    choose_stretches();
     own->result_count = 0;
     own->refused = false;
     wk_scope scope = wk_scope_begin();
@@ -114,7 +121,10 @@ static void run_on(side *own, side *other, side *meta, const uint8_t *at, const 
     wk_set_nan_check(own->modes & 2);
     wk_set_promotion((wk_policy)(own->modes >> 3 & 3));
     wk_set_broadcasting((wk_policy)(own->modes >> 5 & 3));
+    choose_fault(own != meta);
+    choose_stretches();
     run_tables();
+    fault_disarm(FAULT_ALLOCATE);
     wk_scope_end(scope);
 }
 
@@ -176,7 +186,7 @@ typedef struct {
 
 /* Adds a call of this function, with ordinary arguments that it accepts if a short search finds any. */
 static bool add_call(program *p, int function, int tries) {
-    enum { ARGUMENT_BYTES = 24 };
+    enum { ARGUMENT_BYTES = 26 };
     static uint32_t random = 1;
     uint8_t *call = p->bytes + p->length;
     call[0] = (uint8_t)(function % SEPARATOR);
@@ -186,9 +196,8 @@ static bool add_call(program *p, int function, int tries) {
     for (int tried = 0; tried < tries; tried++) {
         for (int i = 0; i < ARGUMENT_BYTES; i++) {
             random = random * 1664525 + 1013904223;
-            call[2 + i] = i < STRETCHES || tries == 1 || random >> 31 ? 0
-                          : random >> 30                              ? 1
-                                                                      : (uint8_t)((random >> 16) % 10);
+            bool plain = i < FAULT_BYTES + STRETCHES || tries == 1 || random >> 31;
+            call[2 + i] = plain ? 0 : random >> 30 ? 1 : (uint8_t)((random >> 16) % 10);
         }
         if (run_program(p->bytes, p->bytes + p->length)) return true;
     }
