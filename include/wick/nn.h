@@ -209,7 +209,7 @@ WK_API wk_layer *wk_nn_function(wk_layer_function function, void *user, void (*r
  *                                   wk_nn_linear(wk_weights_at(weights, 2), 128, 10, true)); */
 
 /** Applies the layers in turn, and keeps them alive. If one of them failed, so does this. An error in a layer that has
- * no prefix of its own is placed at its number under the prefix of `weights`. */
+ * no prefix of its own is placed at its number under the prefix of `weights`. Layers nest at most 256 deep. */
 WK_API wk_layer *wk_nn_sequential(wk_weights *weights, const wk_layer *const *layers, size_t count);
 
 WK_END_DECLARATIONS

@@ -86,7 +86,7 @@ WK_API wk_layer *wk_nn_transformer_encoder_layer(wk_weights *weights, int64_t d_
 WK_API wk_layer *wk_nn_transformer_decoder_layer(wk_weights *weights, int64_t d_model, int64_t nhead,
                                                  const wk_transformer_options *options);
 
-/** A stack of encoder layers, "layers.0" and on. Each draws its own initial values, where PyTorch copies one. */
+/** Up to 4096 encoder layers, "layers.0" and on. Each draws its own initial values, where PyTorch copies one. */
 WK_API wk_layer *wk_nn_transformer_encoder(wk_weights *weights, int64_t d_model, int64_t nhead, int64_t num_layers,
                                            const wk_transformer_options *options);
 
@@ -108,9 +108,9 @@ WK_API wk_tensor *wk_forward_decoder(const wk_layer *layer, const wk_tensor *tgt
 /** The options of the recurrent layers. */
 typedef struct {
     size_t size;
-    int64_t num_layers;
-    int64_t proj_size; /* LSTM only: if not 0, "weight_hr_lk" projects the hidden state down to this size */
-    double dropout;    /* between the layers */
+    int64_t num_layers; /* at most 4096 */
+    int64_t proj_size;  /* LSTM only: if not 0, "weight_hr_lk" projects the hidden state down to this size */
+    double dropout;     /* between the layers */
     int32_t bias, batch_first, bidirectional;
     int32_t relu; /* RNN only: if not 0, ReLU in place of tanh */
 } wk_recurrent_options;
