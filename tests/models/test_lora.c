@@ -105,6 +105,8 @@ TEST(what_does_not_fit_is_refused_with_no_change) {
     assert_refused(load_altered(weights, "\"peft_type\": \"IA3\""), WK_ERROR_FORMAT, "IA3");
     assert_refused(load_altered(weights, "\"init_lora_weights\": \"pissa\""), WK_ERROR_FORMAT, "pissa");
     assert_refused(load_altered(weights, "\"r\": 4"), WK_ERROR_SHAPE, "rank 4");
+    assert_refused(load_altered(weights, "\"modules_to_save\": \"head\""), WK_ERROR_FORMAT, "modules_to_save");
+    assert_refused(load_altered(weights, "\"lora_alpha\": 1e999"), WK_ERROR_FORMAT, "lora_alpha", "finite");
     wk_lora_options options = WK_LORA_DEFAULTS;
     options.targets = "q_proj,query";
     assert_refused(wk_lora_add(weights, &options), WK_ERROR_ARGUMENT, "\"query\"");
