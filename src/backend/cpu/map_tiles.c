@@ -7,6 +7,7 @@
 #include "backend/cpu/convert.h"
 #include "base/integers.h"
 #include "base/shares.h"
+#include <string.h>
 #include <wick/modes.h>
 
 enum {
@@ -118,11 +119,17 @@ static bool map_tile(const map_work *work, const int64_t *offsets, workspace *sp
         copier(out)(address(out, offsets[0]), out->strides, address(inputs, offsets[1]), inputs->strides, t->shape);
         return true;
     }
-    parameter values[MAP_PARAMETERS] = {{0}};
-    for (int i = work->run_count + 1; i < work->stream_count; i++) values[i - 2].real = value_at(out + i, offsets[i]);
-    if (work->twin_in_place)
-        return work->twin(address(out, offsets[0]), (const void *[]){address(inputs, offsets[1])}, values, t->count);
-    const parameter *parameters = work->kernel == work->twin ? values : work->parameters;
+    parameter values[MAP_PARAMETERS];
+    const parameter *parameters = work->parameters;
+    if (work->twin && work->kernel == work->twin) {
+        memset(values, 0, sizeof values);
+        for (int i = work->run_count + 1; i < work->stream_count; i++)
+            values[i - 2].real = value_at(out + i, offsets[i]);
+        if (work->twin_in_place)
+            return work->twin(address(out, offsets[0]), (const void *[]){address(inputs, offsets[1])}, values,
+                              t->count);
+        parameters = values;
+    }
     for (int i = 0; i < MAP_INPUTS && i < work->run_count; i++) {
         if (space->offsets[i] == offsets[i + 1]) continue;
         space->offsets[i] = offsets[i + 1];
