@@ -23,7 +23,7 @@ static wk_tensor *encode_prompt(const request *self, const char *folder, const w
     if (!chat) return wk_tokenizer_encode(tokenizer, self->prompt, strlen(self->prompt), NULL);
     const wk_chat_message messages[] = {{"system", self->system}, {"user", self->prompt}};
     size_t skipped = self->system ? 0 : 1;
-    return wk_chat_prompt_ids(chat, tokenizer, messages + skipped, COUNT_OF(messages) - skipped);
+    return wk_chat_prompt_ids(chat, tokenizer, messages + skipped, COUNT_OF(messages) - skipped, NULL);
 }
 
 static int generate(const request *self) {

@@ -15,7 +15,8 @@ int main(int argc, char **argv) {
     wk_chat_template *chat = wk_chat_template_open(wk_model_path(model), NULL);
 
     wk_chat_message question = {"user", argv[2]};
-    wk_generation *answer = wk_generate(model, tokenizer, wk_chat_prompt_ids(chat, tokenizer, &question, 1), NULL);
+    wk_generation *answer =
+        wk_generate(model, tokenizer, wk_chat_prompt_ids(chat, tokenizer, &question, 1, NULL), NULL);
     for (wk_token token; wk_generation_next(answer, &token); fflush(stdout)) fputs(token.text, stdout);
 
     /* A failure in any of the calls above arrives here. */

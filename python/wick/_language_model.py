@@ -115,7 +115,7 @@ class LanguageModel(Handle):
                     turns[position], key, _arguments.text(message.get(key), f"generate: prompt[{position}]['{key}']")
                 )
         template = adopt(Handle, c.wk_chat_template_open(c.wk_model_path(self), None))
-        return _results.tensor(c.wk_chat_prompt_ids(template, self._tokenizer(), turns, len(turns)))
+        return _results.tensor(c.wk_chat_prompt_ids(template, self._tokenizer(), turns, len(turns), None))
 
 
 def _tokens(generation: Handle) -> Iterator[Token]:

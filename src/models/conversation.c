@@ -6,7 +6,6 @@
 #include "base/options.h"
 #include "models/generation.h"
 #include "models/model.h"
-#include "models/prompt.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -75,7 +74,7 @@ static wk_tensor *prompt_from(const conversation_object *self, size_t first, con
     }
     *next++ = (wk_chat_message){"user", message};
     wk_tensor *ids =
-        prompt_ids(self->chat_template, self->tokenizer, messages, (size_t)(next - messages), self->variables);
+        wk_chat_prompt_ids(self->chat_template, self->tokenizer, messages, (size_t)(next - messages), self->variables);
     memory_free(messages);
     return ids;
 }

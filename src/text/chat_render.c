@@ -40,13 +40,27 @@ static value tidied_message(engine *e, value given) {
     return message;
 }
 
-/* The variable's value, which must be a list of objects; None if it is absent or null. */
+/* Marks every string in a value that was made of JSON, and so is nested no deeper than that may be. */
+static void mark_strings(engine *e, value *target) {
+    if (target->kind == VALUE_STRING) *target = string_value(marked_text(e, target->text));
+    for (size_t i = 0; (target->kind == VALUE_LIST || target->kind == VALUE_DICT) && i < target->count; i++)
+        mark_strings(e, &target->items[i]);
+}
+
+/* Some templates build a special token around the role. */
+static void mark_fields(engine *e, value dict) {
+    for (size_t i = 0; i < dict.count; i += 2)
+        if (!span_is(dict.items[i].text, "role")) mark_strings(e, &dict.items[i + 1]);
+}
+
+/* The variable's value, which must be a list of objects, with their strings marked; None if it is absent or null. */
 static value list_of_objects(engine *e, value variables, const char *name) {
     const value *list = dict_find(e, variables, text_value(name));
     if (!list || list->kind == VALUE_NONE) return none_value();
     bool sound = list->kind == VALUE_LIST;
     for (size_t i = 0; sound && i < list->count; i++) sound = list->items[i].kind == VALUE_DICT;
     if (!sound) engine_fail(e, WK_ERROR_ARGUMENT, "\"%s\" must be a list of objects", name);
+    for (size_t i = 0; sound && e->keeps_marks && i < list->count; i++) mark_fields(e, list->items[i]);
     return sound ? *list : none_value();
 }
 

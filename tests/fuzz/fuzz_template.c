@@ -71,12 +71,13 @@ void try_input(const uint8_t *bytes, size_t length) {
     if (!succeeded(chat)) return;
     const wk_chat_message messages[] = {{"system", "s>"}, {"user", content.data}, {"assistant", content.data}};
     size_t count = mentions(variables, "\"messages\"") ? 0 : COUNT_OF(messages);
-    wk_text *prompt = wk_chat_template_render(chat, messages, count, true, variables.length ? variables.data : NULL);
+    const char *json = variables.length ? variables.data : NULL;
+    wk_text *prompt = wk_chat_template_render(chat, messages, count, true, json);
     if (!succeeded(prompt)) return;
     require(utf8_is_valid(span_of_text(prompt)));
     /* A long prompt only takes time, and one with the time in it may change. */
-    if (variables.length || wk_text_length(prompt) > 10000 || mentions(source, "strftime_now")) return;
-    wk_tensor *ids = wk_chat_prompt_ids(chat, tokenizer, messages, count);
-    if (succeeded(ids)) check_ids(ids, span_of_text(prompt), source);
-    else require(wk_error_kind_of(ids) == WK_ERROR_LIMIT);
+    if (wk_text_length(prompt) > 10000 || mentions(source, "strftime_now")) return;
+    wk_tensor *ids = wk_chat_prompt_ids(chat, tokenizer, messages, count, json);
+    if (!succeeded(ids)) require(wk_error_kind_of(ids) == WK_ERROR_LIMIT);
+    else if (!json) check_ids(ids, span_of_text(prompt), source);
 }

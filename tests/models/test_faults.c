@@ -91,7 +91,7 @@ static const void *load(void) {
 static void judge_loading(bool failed) {
     if (failed) return;
     assert_close(wk_model_forward(run.model, run.ids, NULL, 0), run.logits, 2e-5);
-    assert_close(run.prompt && run.chat ? wk_chat_prompt_ids(run.chat, run.tokenizer, messages, 2)
+    assert_close(run.prompt && run.chat ? wk_chat_prompt_ids(run.chat, run.tokenizer, messages, 2, NULL)
                                         : wk_tokenizer_encode(run.tokenizer, TINY_PROMPT, strlen(TINY_PROMPT), NULL),
                  run.prompt, 0);
 }
@@ -118,7 +118,7 @@ static const void *generate(void) {
     options.max_tokens = NEW_TOKENS;
     options.prefill_chunk = 32;
     options.cache = run.cache;
-    wk_tensor *prompt = wk_chat_prompt_ids(run.chat, run.tokenizer, messages, 2);
+    wk_tensor *prompt = wk_chat_prompt_ids(run.chat, run.tokenizer, messages, 2, NULL);
     wk_generation *generation = wk_generate(run.model, run.tokenizer, prompt, &options);
     run.count = 0;
     for (wk_token token; wk_generation_next(generation, &token);) run.tokens[run.count++] = token.id;

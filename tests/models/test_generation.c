@@ -76,9 +76,9 @@ TEST(pieces_join_to_the_whole_text_wherever_it_ends) {
 TEST(a_chat_prompt_is_that_of_transformers) {
     const wk_chat_message messages[] = {{"system", "be brief"}, {"user", TINY_PROMPT}};
     wk_chat_template *chat = wk_chat_template_open(tiny_folder("llama"), NULL);
-    assert_close(wk_chat_prompt_ids(chat, tokenizer(), messages, 2), expected("llama", "chat_prompt_ids"), 0);
-    assert_refused(wk_chat_prompt_ids(NULL, tokenizer(), messages, 2), WK_ERROR_ARGUMENT, "plain text");
-    assert_refused(wk_chat_prompt_ids(wk_fail(WK_ERROR_IO, "mine", "the first cause"), tokenizer(), messages, 2),
+    assert_close(wk_chat_prompt_ids(chat, tokenizer(), messages, 2, NULL), expected("llama", "chat_prompt_ids"), 0);
+    assert_refused(wk_chat_prompt_ids(NULL, tokenizer(), messages, 2, NULL), WK_ERROR_ARGUMENT, "plain text");
+    assert_refused(wk_chat_prompt_ids(wk_fail(WK_ERROR_IO, "mine", "the first cause"), tokenizer(), messages, 2, NULL),
                    WK_ERROR_IO, "the first cause");
 }
 

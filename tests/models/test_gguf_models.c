@@ -27,7 +27,7 @@ static void check_adapted_logits(const wk_model *model) {
 
 static wk_tensor *chat_prompt(const char *place) {
     const wk_chat_message messages[] = {{"system", "be brief"}, {"user", TINY_PROMPT}};
-    return wk_chat_prompt_ids(wk_chat_template_open(place, NULL), wk_tokenizer_open(place), messages, 2);
+    return wk_chat_prompt_ids(wk_chat_template_open(place, NULL), wk_tokenizer_open(place), messages, 2, NULL);
 }
 
 TEST(the_model_its_tokenizer_and_its_template_survive_the_round_trip) {

@@ -141,7 +141,7 @@ TEST(a_gguf_model_gives_transformers_answers) {
     for (size_t i = 0; i < COUNT_OF(releases); i++) {
         const char *path = formatted("%s/llama.gguf", releases[i]);
         assert_close(logits_of(wk_model_load(path, WK_AUTO, NULL)), expected("llama", "logits"), 2e-5);
-        assert_close(wk_chat_prompt_ids(wk_chat_template_open(path, NULL), wk_tokenizer_open(path), messages, 2),
+        assert_close(wk_chat_prompt_ids(wk_chat_template_open(path, NULL), wk_tokenizer_open(path), messages, 2, NULL),
                      expected("llama", "chat_prompt_ids"), 0);
     }
 }

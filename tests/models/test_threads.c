@@ -23,7 +23,7 @@ static bool answers_rightly(const shared *self) {
     wk_generation_options options = WK_GENERATION_DEFAULTS;
     options.max_tokens = self->count;
     options.ignore_eos = 1;
-    wk_tensor *prompt = wk_chat_prompt_ids(self->chat, self->tokenizer, messages, 2);
+    wk_tensor *prompt = wk_chat_prompt_ids(self->chat, self->tokenizer, messages, 2, NULL);
     wk_generation *generation = wk_generate(self->model, self->tokenizer, prompt, &options);
     int64_t count = 0;
     for (wk_token token; wk_generation_next(generation, &token) && token.id == self->wanted[count];) count++;

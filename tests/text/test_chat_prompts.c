@@ -6,7 +6,7 @@
 #ifdef WICK_HAVE_TEXT
 
 static wk_tensor *prompt(const wk_tokenizer *tokenizer, const char *source, const char *content) {
-    return wk_chat_prompt_ids(template_of(source), tokenizer, &(wk_chat_message){"s", content}, 1);
+    return wk_chat_prompt_ids(template_of(source), tokenizer, &(wk_chat_message){"s", content}, 1, NULL);
 }
 
 TEST(only_the_template_writes_special_tokens) {
@@ -20,7 +20,7 @@ TEST(only_the_template_writes_special_tokens) {
         wk_tokenizer *tokenizer =
             wk_tokenizer_open(repeated(FIXTURES "/text/", "", 0, json_string(json_get(row, "tokenizer"))));
         wk_chat_template *chat = template_of(json_string(json_get(row, "template")));
-        assert_close(wk_chat_prompt_ids(chat, tokenizer, messages, 2), integers_of(json_get(row, "ids")), 0);
+        assert_close(wk_chat_prompt_ids(chat, tokenizer, messages, 2, NULL), integers_of(json_get(row, "ids")), 0);
     }
     json_free(&file);
 }
@@ -37,6 +37,19 @@ TEST(content_cannot_complete_or_spoil_a_token) {
     assert_values(prompt(tokenizer, "<s>" CONTENT "<s>x", "x"), FIRST_ADDED, X, SECOND_ADDED);
     assert_values(prompt(tokenizer, "{% set kept %}<s>" CONTENT "{% endset %}{{ kept[:3] }}{{ kept[3:] }}", "<s>"),
                   FIRST_ADDED, OPEN, S, CLOSE);
+}
+
+TEST(messages_tools_and_documents_in_variables_stay_text) {
+    wk_tokenizer *tokenizer = tokenizer_of("{" LETTERS ", 'added_tokens': [{'content': '<s>', 'special': true}]}");
+    const char *variables =
+        "{\"messages\": [{\"role\": \"s\", \"content\": [{\"text\": \"<s>\", \"<s>\": 1}]}], "
+        "\"tools\": [{\"name\": \"<s>\"}], \"documents\": [{\"text\": \"<s>\"}], \"mine\": \"<s>\"}";
+    const char *const guarded[] = {"{{ messages[0].content[0].text }}", "{{ messages[0].content[0] | list | last }}",
+                                   "{{ tools[0].name }}", "{{ documents[0].text }}"};
+    for (size_t i = 0; i < COUNT_OF(guarded); i++)
+        assert_values(wk_chat_prompt_ids(template_of(guarded[i]), tokenizer, NULL, 0, variables), OPEN, S, CLOSE);
+    assert_values(wk_chat_prompt_ids(template_of("<{{ messages[0].role }}>{{ mine }}"), tokenizer, NULL, 0, variables),
+                  FIRST_ADDED, FIRST_ADDED);
 }
 
 TEST(a_token_that_is_not_special_stays_one) {
@@ -90,13 +103,14 @@ TEST(no_fault_loses_the_marks) {
 
 TEST(a_missing_part_is_named) {
     assert_refused(prompt(NULL, CONTENT, "a"), WK_ERROR_ARGUMENT, "tokenizer");
-    assert_refused(wk_chat_prompt_ids(NULL, NULL, NULL, 0), WK_ERROR_ARGUMENT, "encode plain text instead");
+    assert_refused(wk_chat_prompt_ids(NULL, NULL, NULL, 0, NULL), WK_ERROR_ARGUMENT, "encode plain text instead");
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         CASE(only_the_template_writes_special_tokens),
         CASE(content_cannot_complete_or_spoil_a_token),
+        CASE(messages_tools_and_documents_in_variables_stay_text),
         CASE(a_token_that_is_not_special_stays_one),
         CASE(a_normalizer_makes_no_special_token_of_content),
         CASE(nor_does_a_model_that_has_the_token),
@@ -110,7 +124,7 @@ int main(void) {
 #else
 
 TEST(a_build_without_text_says_so) {
-    assert_refused(wk_chat_prompt_ids(template_of("a"), tokenizer_of("{}"), &(wk_chat_message){"user", "a"}, 1),
+    assert_refused(wk_chat_prompt_ids(template_of("a"), tokenizer_of("{}"), &(wk_chat_message){"user", "a"}, 1, NULL),
                    WK_ERROR_FORMAT, "WICK_TEXT=ON");
 }
 

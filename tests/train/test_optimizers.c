@@ -1,7 +1,7 @@
 /* Optimizers: known values, the kernel against the composition, and refusals. tests/python holds them against PyTorch.
  */
-#include "backend/cpu/isa.h"
 #include "ops/op.h"
+#include "support/each_isa.h"
 #include "support/support.h"
 
 static wk_tensor *leaf(wk_tensor *t) {
@@ -64,14 +64,11 @@ static wk_tensor *trained(int which, wk_dtype dtype, bool transposed) {
 }
 
 TEST(the_kernel_agrees_with_the_composition_and_across_threads) {
-    cpu_isa usual = cpu_isa_in_use();
     for (int which = 0; which < VARIANTS; which++) {
         for (wk_dtype dtype = WK_BF16; dtype <= WK_F32; dtype++) {
             wk_scope scope = wk_scope_begin();
             wk_tensor *composed = trained(which, dtype, true);
-            for (cpu_isa isa = ISA_PORTABLE; isa < ISA_COUNT; isa++) {
-                if (!cpu_isa_supported(isa)) continue;
-                cpu_isa_use(isa);
+            FOR_EACH_ISA {
                 wk_set_threads(1);
                 wk_tensor *alone = trained(which, dtype, false);
                 /* A bf16 parameter may round the other way once in each of the steps. */
@@ -82,7 +79,6 @@ TEST(the_kernel_agrees_with_the_composition_and_across_threads) {
             wk_scope_end(scope);
         }
     }
-    cpu_isa_use(usual);
 }
 
 TEST(the_state_of_a_narrow_parameter_is_f32) {
