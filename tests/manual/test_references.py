@@ -25,7 +25,8 @@ def broken_links(pages):
 
 
 def test_links_and_anchors():
-    assert broken_links(read_manual()) == []
+    broken = broken_links(read_manual())
+    assert not broken, "\n".join(broken)
 
 
 def test_a_broken_link_is_found(tmp_path):
