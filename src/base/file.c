@@ -116,10 +116,16 @@ static void *open_with(open_file *self, const char *path, int flags, bool must_b
     return fail(WK_ERROR_IO, op, "cannot open %s: it is not a regular file", path);
 }
 
+/* The forms that shells give to a redirection and to <(command). */
+static bool names_descriptor(const char *path) {
+    return strcmp(path, "/dev/stdin") == 0 || strstr(path, "/dev/fd/") == path ||
+           strstr(path, "/proc/self/fd/") == path;
+}
+
 void *file_read_all(const char *path, size_t limit, buffer *content, const char *op) {
     if (content->failed) return fail_out_of_memory();
     open_file file;
-    void *failure = open_with(&file, path, O_RDONLY, false, op);
+    void *failure = names_descriptor(path) ? open_with(&file, path, O_RDONLY, false, op) : file_open(&file, path, op);
     if (!failure) failure = read_to_end(&file, limit, content);
     file_close(&file);
     return failure;

@@ -36,7 +36,11 @@ bool path_stays_inside(const char *path, size_t length);
 
 /* ---- Reading ---- */
 
-/* Appends the whole of a file, or of a pipe, to `content`. Refuses more than `limit` bytes. */
+#define MOST_DATA_BYTES ((size_t)(SIZE_MAX > UINT32_MAX ? UINT64_C(8) << 30 : INT32_MAX)) /* of a text or IDX file */
+
+/* Appends the whole of a file to `content`. Refuses more than `limit` bytes, and what is no regular file, since that
+ * may never answer or never end. But a descriptor that the process was given, /dev/stdin or /dev/fd/N, may be a pipe.
+ */
 void *file_read_all(const char *path, size_t limit, buffer *content, const char *op);
 
 /* An open regular file. `path` is the caller's string. */

@@ -1,7 +1,7 @@
 /* From an image file to a tensor: telling its format, and turning it upright. */
 #include "image/picture.h"
+#include "base/file.h"
 #include "io/formats.h"
-#include "io/whole_file.h"
 #include <string.h>
 
 #define MOST_FILE_BYTES ((size_t)INT32_MAX)
@@ -69,7 +69,7 @@ wk_tensor *wk_image_read(const char *path) {
     if (!op_begin_on(&call, "image_read", NULL)) return op_end(&call, NULL);
     if (!path) return op_refuse(&call, WK_ERROR_ARGUMENT, "the path is NULL");
     buffer file = {0};
-    bool read = op_ok(&call, whole_file_read(path, MOST_FILE_BYTES, &file, call.name));
+    bool read = op_ok(&call, file_read_all(path, MOST_FILE_BYTES, &file, call.name));
     wk_tensor *image = read ? decode(&call, path, file.data, file.length) : NULL;
     buffer_free(&file);
     return op_end(&call, image);

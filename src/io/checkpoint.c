@@ -8,6 +8,8 @@
 
 /* ---- The index ---- */
 
+enum { MOST_SHARDS = 1 << 14 }; /* each is a mapping, of which Linux allows a process about 65,000 */
+
 static int by_text(const void *a, const void *b) { return strcmp(*(const char *const *)a, *(const char *const *)b); }
 
 void *shard_index_read(shard_index *self, const char *path, const char *op) {
@@ -33,7 +35,8 @@ void *shard_index_read(shard_index *self, const char *path, const char *op) {
     for (size_t i = 0; i < listed; i++)
         if (i == 0 || strcmp(self->files[i], self->files[self->count - 1]) != 0)
             self->files[self->count++] = self->files[i];
-    return NULL;
+    if (self->count <= MOST_SHARDS) return NULL;
+    return fail(WK_ERROR_LIMIT, op, "%s names %zu shards, more than the limit of %d", path, self->count, MOST_SHARDS);
 }
 
 void shard_index_free(shard_index *self) {

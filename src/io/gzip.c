@@ -1,9 +1,9 @@
 /* Reading a file that may be gzipped. */
 #include "io/gzip.h"
 #include "base/failure.h"
+#include "base/file.h"
 #include "base/integers.h"
 #include "base/memory.h"
-#include "io/whole_file.h"
 #include <inttypes.h>
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* IDX files: two zero bytes, a byte for the type, one for the rank, each size in four bytes, then the elements. All is
  * big-endian. */
+#include "base/file.h"
 #include "io/formats.h"
 #include "io/gzip.h"
 #include "io/stored_array.h"
-#include "io/whole_file.h"
 #include "ops/op.h"
 #include <string.h>
 
@@ -80,7 +80,7 @@ wk_tensor *wk_idx_read(const char *path) {
     if (!path) return op_refuse(&call, WK_ERROR_ARGUMENT, "the path is NULL");
     buffer file = {0};
     byte_source source = {0};
-    bool opened = op_ok(&call, whole_file_read(path, MOST_DATA_BYTES, &file, call.name)) &&
+    bool opened = op_ok(&call, file_read_all(path, MOST_DATA_BYTES, &file, call.name)) &&
                   op_ok(&call, byte_source_open(&source, file.data, file.length, path, call.name));
     wk_tensor *t = opened ? read_tensor(&call, &source) : NULL;
     byte_source_close(&source);

@@ -1,9 +1,9 @@
 /* The JSON scanner: one pass, with no recursion. The NUL after the text stops every loop, so none counts bytes. */
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "io/formats.h"
 #include "io/json.h"
-#include "io/whole_file.h"
 #include <string.h>
 
 typedef struct {
@@ -278,7 +278,7 @@ void *json_parse(json_document *document, const char *text, size_t length, const
 
 void *json_read_file(json_document *document, const char *path, const char *op) {
     buffer text = {0};
-    void *failure = whole_file_read(path, JSON_MAX_BYTES, &text, op);
+    void *failure = file_read_all(path, JSON_MAX_BYTES, &text, op);
     if (!failure) return json_parse_buffer(document, &text, path, op);
     buffer_free(&text);
     *document = (json_document){0};

@@ -1,10 +1,10 @@
 /* Text files, from whichever Unicode encoding and line ends they have to plain UTF-8. */
 #include "base/failure.h"
+#include "base/file.h"
 #include "base/utf8.h"
 #include "io/formats.h"
 #include "io/gzip.h"
 #include "io/numbers.h"
-#include "io/whole_file.h"
 #include <string.h>
 #include <wick/text.h>
 
@@ -85,7 +85,7 @@ wk_text *wk_text_read(const char *path) {
     static const char op[] = "text_read";
     if (!path) return fail(WK_ERROR_ARGUMENT, op, "path is NULL");
     buffer content = {0};
-    void *failure = whole_file_read(path, MOST_DATA_BYTES, &content, op);
+    void *failure = file_read_all(path, MOST_DATA_BYTES, &content, op);
     if (!failure) failure = gzip_inflate(&content, path, op);
     wk_text *text = failure ? failure : decode(buffer_text(&content), content.length, path, op);
     buffer_free(&content);

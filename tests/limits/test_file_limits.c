@@ -16,6 +16,7 @@ typedef const void *reader(const char *path);
 static const void *as_config(const char *path) { return wk_config_open(path); }
 static const void *as_weights(const char *path) { return wk_weights_open(path, WK_AUTO, NULL); }
 static const void *as_text(const char *path) { return wk_text_read(path); }
+static const void *as_template(const char *path) { return wk_chat_template_open(path, NULL); }
 static const void *as_idx(const char *path) { return wk_idx_read(path); }
 static const void *as_image(const char *path) { return wk_image_read(path); }
 
@@ -67,6 +68,8 @@ TEST(no_reader_waits_for_a_pipe_or_reads_a_device) {
             assert_int_equal(unlink(path), 0);
         }
     }
+    assert_int_equal(mkfifo(scratch_path("chat_template.jinja"), 0600), 0);
+    run_capped(expect, (&(refusal){as_template, scratch_path("."), "not a regular file", WK_ERROR_IO}), LITTLE, 1);
     assert_int_equal(mkfifo(scratch_path("config.json"), 0600), 0);
     assert_int_equal(mkfifo(scratch_path("model.safetensors.index.json"), 0600), 0);
     for (size_t r = 0; r < COUNT_OF(readers); r++) {
@@ -132,6 +135,13 @@ static void write_past_the_limits(const void *unused) {
     assert_refused(gguf_write_with(&request, &(gguf_builder){.count = MEBI + 1}), WK_ERROR_LIMIT, "1048576 keys");
     memory_free(name);
     memory_free(tensors);
+}
+
+TEST(an_index_has_a_number_of_shards) {
+    buffer text = buffer_of("{\"weight_map\": {", 16);
+    for (int i = 0; i <= 1 << 14; i++) buffer_format(&text, "%s\"%d\": \"%d.safetensors\"", i ? ", " : "", i, i);
+    buffer_append_text(&text, "}}");
+    assert_limit(as_weights, put_sparse("model.safetensors.index.json", &text, text.length), LITTLE, "16385 shards");
 }
 
 TEST(what_could_not_be_read_is_not_written) { run_capped(write_past_the_limits, NULL, 400, SECONDS); }
@@ -418,6 +428,7 @@ int main(void) {
         CASE(a_whole_file_is_refused_by_its_size),
         CASE(json_has_a_depth_and_a_number_of_values),
         CASE(safetensors_has_a_header_and_a_number_of_tensors),
+        CASE(an_index_has_a_number_of_shards),
         CASE(what_could_not_be_read_is_not_written),
         CASE(gguf_has_a_header_and_a_number_of_keys_and_values),
         CASE(gguf_has_a_rank_and_a_number_of_tensors),
