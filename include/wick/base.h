@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/** The version of these headers, as text and as three numbers. */
 #define WK_VERSION "0.1.0"
 #define WK_VERSION_MAJOR 0
 #define WK_VERSION_MINOR 1

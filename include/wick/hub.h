@@ -7,7 +7,7 @@
 
 WK_BEGIN_DECLARATIONS
 
-/** How far one file's download has come. */
+/** How far one file's download has come. Later releases may add fields at the end. */
 typedef struct {
     const char *file; /* its name in the repository */
     uint64_t done;    /* bytes on disk, those of an earlier attempt included */

@@ -86,6 +86,7 @@ WK_API wk_tensor *wk_masked_select(const wk_tensor *input, const wk_tensor *mask
 /* ---- Subscripts, as in Python. Negative indices count from the end.
  *
  *     WK_INDEX(x, WK_AT(0), WK_RANGE(1, -1))                    x[0, 1:-1]
+ *     WK_INDEX(x, WK_RANGE_BY(0, 8, 2))                         x[0:8:2]
  *     WK_INDEX(x, WK_ELLIPSIS, WK_NEW_AXIS, WK_FROM(2))         x[..., None, 2:]
  *     WK_INDEX(x, WK_PICK(rows), WK_WHOLE, WK_PICK(columns))    x[rows, :, columns]
  *     WK_INDEX_ASSIGN(x, wk_float(0), WK_PICK(mask))            x[mask] = 0 */

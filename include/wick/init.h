@@ -1,7 +1,7 @@
 /* Initialisers, as in PyTorch's nn.init. Each fills a float tensor in place and records no gradient, so it may be given
  * a parameter:
  *
- *     wk_init_orthogonal_(wk_weights_get(weights, "lstm.weight_hh_l0", WK_ALL_DIMS), 1, NULL);
+ *     wk_error *error = wk_init_orthogonal_(wk_weights_get(weights, "lstm.weight_hh_l0", WK_ALL_DIMS), 1, NULL);
  *
  * A weight is (out, in, kernel...). Its fan-in is `in`, and its fan-out `out`, times the kernel's elements; those that
  * need them refuse a tensor with fewer than two axes. A NULL generator is the default one. */

@@ -33,7 +33,8 @@ WK_API WK_MUST_USE wk_error *wk_training_load(const wk_training_state *state, co
 
 /* ---- The loop ---- */
 
-/** What a loss function can tell the loop about its batch. It is no handle, and lasts only for that call. */
+/** What a loss function can tell the loop about its batch. It is no handle, and lasts only for that call. The two
+ * functions below ignore NULL, so a loss function can be called outside the loop too. */
 typedef struct wk_metrics wk_metrics;
 
 /** Records a mean over the batch, such as its accuracy, as a tensor of one element. There may be 16 names, printable

@@ -53,6 +53,7 @@ WK_API bool wk_dtype_is_float(wk_dtype dtype);
  * integer). A block dtype counts as f32. */
 WK_API wk_dtype wk_promote_types(wk_dtype first, wk_dtype second);
 
+/** The most axes that a tensor may have. */
 #define WK_MAX_RANK 16
 
 /** A shape, or a list of axes. An axis may be negative, counting from the last. */
