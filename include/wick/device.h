@@ -38,7 +38,7 @@ WK_API size_t wk_memory_peak(const wk_device *device);
 WK_API void wk_memory_reset_peak(const wk_device *device);
 
 /** Caps wk_memory_in_use: a tensor that would pass `bytes` is a WK_ERROR_MEMORY. 0 removes the cap. Returns the cap
- * that it replaces. On Linux the CPU starts with 15/16 of the machine's or the cgroup's memory, plus the swap space. */
+ * that it replaces. On Linux the CPU starts with 15/16 of the memory and swap space, or of the cgroup's limit. */
 WK_API size_t wk_set_memory_limit(const wk_device *device, size_t bytes);
 
 /** Gives the freed blocks that the device keeps for reuse back to the system. */

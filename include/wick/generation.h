@@ -15,8 +15,8 @@ WK_BEGIN_DECLARATIONS
 
 /** The ids with which a chat model answers `count` messages: the template's prompt, opened for the assistant's turn,
  * and encoded with no further special tokens. Only the template writes special tokens: one that is spelled in a
- * message, a tool or a document is encoded as plain text. `variables` and the refusals are those of
- * wk_chat_template_render. */
+ * message, a tool or a document is encoded as plain text. Choose the roles and any other variables yourself.
+ * `variables` and the refusals are those of wk_chat_template_render. */
 WK_API wk_tensor *wk_chat_prompt_ids(const wk_chat_template *chat_template, const wk_tokenizer *tokenizer,
                                      const wk_chat_message *messages, size_t count, const char *variables);
 

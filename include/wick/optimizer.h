@@ -106,7 +106,7 @@ WK_API wk_optimizer *wk_adagrad(const wk_list *parameters, const wk_adagrad_opti
 WK_API wk_optimizer *wk_muon(const wk_list *parameters, const wk_muon_options *options);
 
 /** Steps each parameter that has a gradient, and moves the schedule on by one. After a failure some may have moved:
- * the next call goes on with the others, unless the gradients were removed in between. */
+ * the next call passes over those whose gradients have not changed since. */
 WK_API WK_MUST_USE wk_error *wk_optimizer_step(wk_optimizer *optimizer);
 
 /** Removes the parameters' gradients. Backward passes between two of these add up: that is gradient accumulation. */

@@ -14,10 +14,10 @@ WK_BEGIN_DECLARATIONS
  * weights are frozen. Writing to one of their tensors never changes the file. */
 WK_API wk_weights *wk_weights_open(const char *path, wk_dtype dtype, const wk_device *device);
 
-/** Sets, for the whole process, whether files of tensors are mapped, and returns the setting that it replaces. It
- * starts true. Then a program that cuts an open file short, as `cp` over it does, ends this one with SIGBUS; renaming
- * over it is safe. With false each file is copied into memory as it is opened, and nothing that happens to it later
- * matters. */
+/** Sets, for the whole process, whether weights stay mapped, and returns the setting that it replaces. It starts true.
+ * Then a program that cuts an open file short, as `cp` over it does, ends this one with SIGBUS; renaming over it is
+ * safe. With false, weights on any device but "meta" are copied into memory as they are opened, within the CPU's cap,
+ * and nothing that happens to the file after that call matters. */
 WK_API bool wk_set_file_mapping(bool enabled);
 
 /** An empty set of weights, which makes each tensor when it is first asked for. */

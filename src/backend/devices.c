@@ -5,6 +5,7 @@
 #include "base/allowance.h"
 #include "base/blocks.h"
 #include "base/failure.h"
+#include "base/integers.h"
 #include "base/memory.h"
 #include <string.h>
 
@@ -80,8 +81,8 @@ size_t wk_set_memory_limit(const wk_device *held, size_t bytes) {
 /* Linux promises more memory than it has, and kills the process that takes it at its word. The sixteenth is for all
  * that is no tensor. */
 __attribute__((constructor)) static void cap_the_cpu(void) {
-    int64_t memory = usable_memory(), swap = swap_space();
-    if (memory && swap >= 0 && !cpu_device.limit) wk_set_memory_limit(NULL, (size_t)(memory - memory / 16 + swap));
+    int64_t fatal = fatal_memory();
+    if (!cpu_device.limit) wk_set_memory_limit(NULL, (size_t)smaller(fatal - fatal / 16, PTRDIFF_MAX));
 }
 
 void wk_memory_trim(const wk_device *held) {

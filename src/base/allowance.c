@@ -92,10 +92,11 @@ int64_t usable_memory(void) {
     return within_own_cgroups(CGROUP_MEMORY, larger(sysconf(_SC_PHYS_PAGES), 0) * larger(sysconf(_SC_PAGESIZE), 0));
 }
 
-int64_t swap_space(void) {
+int64_t fatal_memory(void) {
 #ifdef __linux__
     struct sysinfo facts;
-    if (sysinfo(&facts) == 0) return (int64_t)facts.totalswap * facts.mem_unit;
+    if (sysinfo(&facts) == 0)
+        return within_own_cgroups(CGROUP_MEMORY, ((int64_t)facts.totalram + (int64_t)facts.totalswap) * facts.mem_unit);
 #endif
-    return -1;
+    return 0;
 }

@@ -8,8 +8,9 @@ int usable_cpus(void);
 /* The bytes of the machine's memory, within the cgroup's limit; 0 if the system does not say. */
 int64_t usable_memory(void);
 
-/* The bytes of swap space; negative on a system where that grows as it is needed. */
-int64_t swap_space(void);
+/* The bytes at which the kernel would kill the process: the machine's memory and swap space, within the cgroup's limit
+ * on memory. 0 on a system whose swap space grows as it is needed. */
+int64_t fatal_memory(void);
 
 typedef enum { CGROUP_CPUS /* whole ones, rounded up */, CGROUP_MEMORY /* in bytes */ } cgroup_resource;
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,8 +34,17 @@ static int open_descriptor(const char *path, int flags, int *descriptor) {
     return *descriptor < 0 ? errno : 0;
 }
 
+/* A write that starts at the process's limit on a file's size raises SIGXFSZ. One that starts below it is cut short. */
+static bool is_at_size_limit(int descriptor) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return false;
+    off_t position = lseek(descriptor, 0, fcntl(descriptor, F_GETFL) & O_APPEND ? SEEK_END : SEEK_CUR);
+    return position >= 0 && (rlim_t)position >= limit.rlim_cur;
+}
+
 static int write_bytes(int descriptor, const char *bytes, size_t length) {
     while (length > 0) {
+        if (is_at_size_limit(descriptor)) return EFBIG;
         size_t wanted = length < LARGEST_TRANSFER ? length : LARGEST_TRANSFER;
         ssize_t written = injected(FAULT_WRITE) ? -1 : write(descriptor, bytes, wanted);
         if (written < 0 && errno == EINTR) continue;

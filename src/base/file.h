@@ -59,10 +59,14 @@ typedef struct {
     object object;
     char *data;
     size_t size;
+    object *claim; /* NULL, or what counts it against a cap while it lasts */
 } file_mapping;
 
-/* Maps a file that is not empty or, after wk_set_file_mapping(false), a copy of it. The mapping outlives file_close. */
+/* Maps a file that is not empty. The mapping outlives file_close. */
 void *file_map(const open_file *self, file_mapping **mapping);
+
+/* Makes `self` stand for a copy in memory, which no other program can change. */
+void *file_detach(open_file *self);
 
 /* Calls `visit` with each name in the folder, in no order, until it returns false. */
 void *folder_list(const char *path, bool (*visit)(const char *name, void *context), void *context, const char *op);

@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <wick/weights.h>
 
 #ifndef MAP_NORESERVE
 #define MAP_NORESERVE 0
@@ -19,18 +18,16 @@
 
 enum { COPIED_AT_ONCE = 1 << 20 };
 
-static _Atomic bool maps_originals = true;
-
-bool wk_set_file_mapping(bool enabled) { return atomic_exchange(&maps_originals, enabled); }
-
 static void destroy_mapping(void *self) {
     file_mapping *mapping = self;
     if (mapping->data) munmap(mapping->data, mapping->size);
+    object_release(mapping->claim);
 }
 
 static const object_class mapping_class = {"mapping", sizeof(file_mapping), destroy_mapping};
 
-static void *map_privately(const open_file *self, file_mapping **mapping) {
+void *file_map(const open_file *self, file_mapping **mapping) {
+    if ((size_t)self->size != self->size) return fail_file(self->op, "map", self->path, EFBIG);
     file_mapping *made = object_new(&mapping_class);
     if (!made) return fail_out_of_memory();
     bool refused = fault_strikes(FAULT_READ);
@@ -73,12 +70,10 @@ static void *copy_file(const open_file *from, open_file *to) {
 }
 
 /* The copy is a file too, and not plain memory, so that pages_forget may drop its pages like any others. */
-void *file_map(const open_file *self, file_mapping **mapping) {
-    if ((size_t)self->size != self->size) return fail_file(self->op, "map", self->path, EFBIG);
-    if (maps_originals) return map_privately(self, mapping);
+void *file_detach(open_file *self) {
     open_file copy = {"a copy in memory", self->op, nameless_file()};
     void *failure = copy.descriptor < 0 ? fail_file(self->op, "copy", self->path, errno) : copy_file(self, &copy);
-    if (!failure) failure = map_privately(&copy, mapping);
-    file_close(&copy);
+    file_close(failure ? &copy : self);
+    if (!failure) self->descriptor = copy.descriptor;
     return failure;
 }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <wick/creation.h>
+#include <wick/weights.h>
 
 static void destroy_file(void *self) {
     tensor_file *file = self;
@@ -21,6 +22,24 @@ static void destroy_file(void *self) {
 
 static const object_class file_class = {"file of tensors", sizeof(tensor_file), destroy_file};
 
+static _Atomic bool maps_originals = true;
+
+bool wk_set_file_mapping(bool enabled) { return atomic_exchange(&maps_originals, enabled); }
+
+/* The system cannot drop the pages of a copy, so they count against the CPU's cap. */
+static void *read_copy(tensor_file *self, open_file *opened) {
+    storage *claim = storage_borrow(&cpu_device, NULL, true);
+    if (!claim) return fail_out_of_memory();
+    void *failure =
+        storage_charge(claim, (size_t)opened->size)
+            ? file_detach(opened)
+            : fail(WK_ERROR_MEMORY, opened->op, "out of memory on cpu: a copy of %s would pass its cap", opened->path);
+    if (!failure) failure = format_read(self, opened, true);
+    if (self->mapping) self->mapping->claim = object_retain(claim);
+    object_release(claim);
+    return failure;
+}
+
 void *tensor_file_open(const char *path, bool with_data, tensor_file **file, const char *op) {
     tensor_file *self = object_new(&file_class);
     if (!self || !(self->path = memory_copy_text(path, strlen(path)))) {
@@ -30,7 +49,8 @@ void *tensor_file_open(const char *path, bool with_data, tensor_file **file, con
     open_file opened;
     void *failure = file_open(&opened, path, op);
     if (!failure && opened.size == 0) failure = fail(WK_ERROR_FORMAT, op, "%s is empty", path);
-    if (!failure) failure = format_read(self, &opened, with_data);
+    if (!failure)
+        failure = with_data && !maps_originals ? read_copy(self, &opened) : format_read(self, &opened, with_data);
     if (!failure && !self->tensors && !(self->tensors = memory_allocate(0))) failure = fail_out_of_memory();
     file_close(&opened);
     if (failure) object_release(self);

@@ -5,13 +5,6 @@
 
 const object_class device_class = {"device", sizeof(device), NULL};
 
-static void note_peak(device *where) {
-    size_t in_use = atomic_load_explicit(&where->in_use, memory_order_relaxed);
-    size_t peak = atomic_load_explicit(&where->peak, memory_order_relaxed);
-    while (in_use > peak && !atomic_compare_exchange_weak(&where->peak, &peak, in_use)) {
-    }
-}
-
 static void storage_destroy(void *target) {
     storage *self = target;
     if (self->deleter) self->deleter(self->user);
@@ -36,7 +29,7 @@ storage *storage_borrow(device *where, void *data, bool read_only) {
     return self;
 }
 
-bool storage_charge(storage *self, size_t bytes) {
+static bool charge(storage *self, size_t bytes) {
     device *where = self->device;
     size_t in_use = atomic_fetch_add_explicit(&where->in_use, bytes, memory_order_relaxed) + bytes;
     size_t limit = atomic_load_explicit(&where->limit, memory_order_relaxed);
@@ -44,14 +37,27 @@ bool storage_charge(storage *self, size_t bytes) {
     return !limit || !bytes || in_use <= limit;
 }
 
+static inline void note_allocation(device *where, size_t bytes) {
+    size_t in_use = atomic_load_explicit(&where->in_use, memory_order_relaxed);
+    size_t peak = atomic_load_explicit(&where->peak, memory_order_relaxed);
+    while (in_use > peak && !atomic_compare_exchange_weak(&where->peak, &peak, in_use)) {
+    }
+    if (profiling) profile_allocation(bytes, in_use);
+}
+
+bool storage_charge(storage *self, size_t bytes) {
+    if (!charge(self, bytes)) return false;
+    note_allocation(self->device, bytes);
+    return true;
+}
+
 static storage *storage_allocate(device *where, size_t bytes) {
     storage *self = storage_borrow(where, NULL, false);
-    if (!self || !storage_charge(self, bytes) || where->backend->allocate(where, bytes, &self->data) != STATUS_OK) {
+    if (!self || !charge(self, bytes) || where->backend->allocate(where, bytes, &self->data) != STATUS_OK) {
         object_release(self);
         return NULL;
     }
-    note_peak(where);
-    if (profiling) profile_allocation(bytes, where->in_use);
+    note_allocation(where, bytes);
     self->borrowed = false;
     return self;
 }

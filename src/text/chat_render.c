@@ -12,11 +12,19 @@ static span message_field(engine *e, const char *text, const char *field, size_t
     return span_of(text ? text : "");
 }
 
+/* Some templates build a special token around the role, so a plain word is not marked. */
+static value role_value(engine *e, span role) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    for (size_t i = 0; i < role.length; i++)
+        if (!memchr(letters, role.data[i], sizeof letters - 1)) return string_value(marked_text(e, role));
+    return string_value(role);
+}
+
 static value plain_messages(engine *e, const wk_chat_message *messages, size_t count) {
     value list = empty_value(VALUE_LIST);
     for (size_t i = 0; i < count && !e->failure; i++) {
         value message = empty_value(VALUE_DICT);
-        dict_set(e, &message, text_value("role"), string_value(message_field(e, messages[i].role, "role", i)));
+        dict_set(e, &message, text_value("role"), role_value(e, message_field(e, messages[i].role, "role", i)));
         span content = marked_text(e, message_field(e, messages[i].content, "content", i));
         dict_set(e, &message, text_value("content"), string_value(content));
         value_append(e, &list, message);
@@ -47,10 +55,14 @@ static void mark_strings(engine *e, value *target) {
         mark_strings(e, &target->items[i]);
 }
 
-/* Some templates build a special token around the role. */
-static void mark_fields(engine *e, value dict) {
-    for (size_t i = 0; i < dict.count; i += 2)
-        if (!span_is(dict.items[i].text, "role")) mark_strings(e, &dict.items[i + 1]);
+static void mark_fields(engine *e, value dict, bool is_message) {
+    for (size_t i = 0; i < dict.count; i += 2) {
+        value *field = &dict.items[i + 1];
+        if (is_message && span_is(dict.items[i].text, "role") && field->kind == VALUE_STRING)
+            *field = role_value(e, field->text);
+        else mark_strings(e, field);
+        mark_strings(e, &dict.items[i]);
+    }
 }
 
 /* The variable's value, which must be a list of objects, with their strings marked; None if it is absent or null. */
@@ -60,7 +72,8 @@ static value list_of_objects(engine *e, value variables, const char *name) {
     bool sound = list->kind == VALUE_LIST;
     for (size_t i = 0; sound && i < list->count; i++) sound = list->items[i].kind == VALUE_DICT;
     if (!sound) engine_fail(e, WK_ERROR_ARGUMENT, "\"%s\" must be a list of objects", name);
-    for (size_t i = 0; sound && e->keeps_marks && i < list->count; i++) mark_fields(e, list->items[i]);
+    for (size_t i = 0; sound && e->keeps_marks && i < list->count; i++)
+        mark_fields(e, list->items[i], strcmp(name, "messages") == 0);
     return sound ? *list : none_value();
 }
 

@@ -8,6 +8,7 @@ static void optimizer_destroy(void *target) {
     optimizer *self = target;
     for (size_t i = 0; i < self->member_count; i++) {
         object_release(self->members[i].tensor);
+        object_release(self->members[i].applied);
         for (int j = 0; j < UPDATE_STATES; j++) object_release(self->members[i].states[j]);
     }
     memory_free(self->members);
@@ -177,6 +178,8 @@ static void *make_states(const group *g, member *m) {
 static void *step_member(const group *g, member *m, double lr) {
     wk_tensor *t = handle_share(m->tensor), *grad = wk_grad_of(t), *states[UPDATE_STATES];
     if (!grad || is_failure(grad)) return grad;
+    uint64_t version = view_of(grad)->storage->version;
+    if (m->applied == tensor_of(grad) && m->applied_version == version) return NULL;
     const algorithm *kind = g->algorithm;
     for (int i = 0; i < UPDATE_STATES; i++)
         states[i] = kind->states(&g->options) >> i & 1 ? handle_share(m->states[i]) : NULL;
@@ -192,7 +195,17 @@ static void *step_member(const group *g, member *m, double lr) {
     if (error) return error;
     m->steps++;
     m->stepped_m |= states[STATE_M] != NULL;
+    object_release(m->applied);
+    m->applied = object_retain(tensor_of(grad));
+    m->applied_version = version;
     return NULL;
+}
+
+static void forget_applied(optimizer *self) {
+    for (size_t i = 0; i < self->member_count; i++) {
+        object_release(self->members[i].applied);
+        self->members[i].applied = NULL;
+    }
 }
 
 wk_error *wk_optimizer_step(wk_optimizer *held) {
@@ -200,18 +213,17 @@ wk_error *wk_optimizer_step(wk_optimizer *held) {
     optimizer *self = optimizer_enter(&call, "optimizer_step", held);
     /* The states take the most memory, so all are made before any parameter moves. */
     for (int moving = 0; self && moving < 2; moving++) {
-        for (size_t i = self->moved; !call.failure && i < self->member_count; i++) {
+        for (size_t i = 0; !call.failure && i < self->member_count; i++) {
             member *m = &self->members[i];
             const group *g = &self->groups[m->group];
             wk_scope scope = wk_scope_begin();
             op_ok(&call, wk_scope_return(scope, moving ? step_member(g, m, wk_optimizer_lr(held, m->group))
                                                        : make_states(g, m)));
-            if (moving && !call.failure) self->moved++;
         }
     }
     if (self && !call.failure) {
         self->steps++;
-        self->moved = 0;
+        forget_applied(self);
     }
     return op_end_error(&call, NULL);
 }
@@ -219,7 +231,7 @@ wk_error *wk_optimizer_step(wk_optimizer *held) {
 wk_error *wk_optimizer_zero_grad(wk_optimizer *held) {
     op_call call;
     optimizer *self = optimizer_enter(&call, "optimizer_zero_grad", held);
-    if (self) self->moved = 0;
+    if (self) forget_applied(self);
     for (size_t i = 0; self && !call.failure && i < self->member_count; i++)
         op_ok(&call, wk_set_grad(handle_share(self->members[i].tensor), NULL));
     return op_end_error(&call, NULL);

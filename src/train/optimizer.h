@@ -46,6 +46,10 @@ typedef struct {
     size_t group;
     int64_t steps;
     bool stepped_m; /* m has been through a step */
+
+    /* Between its move and the end of a step, which may have failed: the gradient that moved it, as that was then. */
+    tensor *applied;
+    uint64_t applied_version;
 } member;
 
 typedef struct {
@@ -55,7 +59,6 @@ typedef struct {
     size_t group_count, group_capacity, member_count, member_capacity;
     wk_schedule schedule;
     int64_t steps;
-    size_t moved; /* the members that a step which failed has already moved */
 } optimizer;
 
 extern const object_class optimizer_class;

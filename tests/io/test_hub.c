@@ -4,7 +4,6 @@
 #include "io/digest.h"
 #include "mock_hub.h"
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -441,12 +440,12 @@ TEST(two_processes_download_each_file_once) {
     assert_resolves();
 }
 
-/* The system's own limit on a file's size stands for the disk: a write is cut short, and the next one fails. */
+/* The system's own limit on a file's size stands for the disk: a write is cut short, and the next would raise
+ * SIGXFSZ. */
 TEST(a_full_disk_is_an_error_and_the_download_resumes) {
     start();
     struct rlimit usual;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
-    signal(SIGXFSZ, SIG_IGN);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){20, usual.rlim_max}), 0);
     wk_text *result = resolve();
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);

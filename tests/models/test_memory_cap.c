@@ -17,14 +17,13 @@ static size_t resident_bytes(void) {
 }
 
 TEST(the_cpu_starts_with_a_cap_below_what_the_machine_has) {
-    if (swap_space() < 0) skip();
+    if (!fatal_memory()) skip();
     size_t cap = wk_set_memory_limit(NULL, 0);
     wk_set_memory_limit(NULL, cap);
-    assert_in_range(cap, usable_memory() / 2, usable_memory() + swap_space() - 1);
+    assert_in_range(cap, usable_memory() / 2, fatal_memory() - 1);
     /* The system would promise each of these. */
-    wk_tensor *first = wk_empty(WK_DIMS(usable_memory() / 8), WK_U8, NULL), *last = first;
-    for (int64_t i = 0; i < 8 + 8 * swap_space() / usable_memory() && !wk_failed(last); i++)
-        last = wk_empty(wk_shape_of(first), WK_U8, NULL);
+    wk_tensor *first = wk_empty(WK_DIMS(fatal_memory() / 8), WK_U8, NULL), *last = first;
+    for (int i = 0; i < 8 && !wk_failed(last); i++) last = wk_empty(wk_shape_of(first), WK_U8, NULL);
     assert_ok(first);
     assert_refused(last, WK_ERROR_MEMORY, "out of memory on cpu", "cap");
 }
@@ -74,14 +73,26 @@ TEST(quantized_weights_count) {
     wk_layer *refused = wk_nn_linear(weights, 320, 64, false);
     wk_set_memory_limit(NULL, usual);
     assert_refused(refused, WK_ERROR_MEMORY, "cap");
+    wk_memory_reset_peak(NULL);
     assert_ok(wk_nn_linear(weights, 320, 64, false));
+    assert_true(wk_memory_peak(NULL) >= before + bytes);
     assert_int_equal(wk_memory_in_use(NULL), before + bytes);
 }
 
 static void run_a_model_whose_file_is_emptied(const void *folder) {
     assert_true(wk_set_file_mapping(false));
+    const char *file = formatted("%s/model.safetensors", (const char *)folder);
+    size_t size = wk_text_length(read_whole(file)), before = wk_memory_in_use(NULL);
+    wk_set_memory_limit(NULL, before + size - 1);
+    assert_refused(wk_weights_open(file, WK_AUTO, NULL), WK_ERROR_MEMORY, "a copy of", "cap");
+    wk_set_memory_limit(NULL, 0);
+    wk_weights *weights = wk_weights_open(file, WK_AUTO, NULL);
+    assert_int_equal(wk_memory_in_use(NULL), before + size);
+    wk_release(weights);
+    assert_int_equal(wk_memory_in_use(NULL), before);
+
     wk_model *model = wk_model_load(folder, WK_AUTO, NULL);
-    assert_int_equal(truncate(formatted("%s/model.safetensors", (const char *)folder), 0), 0);
+    assert_int_equal(truncate(file, 0), 0);
     assert_close(wk_model_forward(model, expected("llama", "input_ids"), NULL, 0), expected("llama", "logits"), 2e-5);
 }
 

@@ -43,11 +43,14 @@ TEST(messages_tools_and_documents_in_variables_stay_text) {
     wk_tokenizer *tokenizer = tokenizer_of("{" LETTERS ", 'added_tokens': [{'content': '<s>', 'special': true}]}");
     const char *variables =
         "{\"messages\": [{\"role\": \"s\", \"content\": [{\"text\": \"<s>\", \"<s>\": 1}]}], "
-        "\"tools\": [{\"name\": \"<s>\"}], \"documents\": [{\"text\": \"<s>\"}], \"mine\": \"<s>\"}";
+        "\"tools\": [{\"role\": \"<s>\", \"<s>\": 1}], \"documents\": [{\"text\": \"<s>\"}], \"mine\": \"<s>\"}";
     const char *const guarded[] = {"{{ messages[0].content[0].text }}", "{{ messages[0].content[0] | list | last }}",
-                                   "{{ tools[0].name }}", "{{ documents[0].text }}"};
+                                   "{{ tools[0].role }}", "{{ tools[0] | list | last }}", "{{ documents[0].text }}"};
     for (size_t i = 0; i < COUNT_OF(guarded); i++)
         assert_values(wk_chat_prompt_ids(template_of(guarded[i]), tokenizer, NULL, 0, variables), OPEN, S, CLOSE);
+    assert_values(
+        wk_chat_prompt_ids(template_of("{{ messages[0].role }}"), tokenizer, &(wk_chat_message){"<s>", ""}, 1, NULL),
+        OPEN, S, CLOSE);
     assert_values(wk_chat_prompt_ids(template_of("<{{ messages[0].role }}>{{ mine }}"), tokenizer, NULL, 0, variables),
                   FIRST_ADDED, FIRST_ADDED);
 }

@@ -108,6 +108,25 @@ TEST(groups_may_have_different_algorithms) {
     assert_null(wk_grad_of(bias));
 }
 
+TEST(a_step_that_failed_moves_each_parameter_once_for_each_gradient) {
+    wk_tensor *bias = leaf(wk_zeros(WK_DIMS(1), WK_F32, NULL)), *matrix = leaf(wk_ones(WK_DIMS(64, 64), WK_F32, NULL));
+    wk_optimizer *optimizer = wk_sgd(WK_LIST(bias), &(wk_sgd_options){sizeof(wk_sgd_options), 1});
+    assert_ok(wk_optimizer_add_groups(optimizer, wk_muon(WK_LIST(matrix), NULL)));
+    step_with(optimizer, matrix, wk_clone(wk_detach(matrix)));
+    assert_ok(wk_set_grad(bias, TENSOR(WK_F32, WK_DIMS(1), 3)));
+    size_t usual = wk_set_memory_limit(NULL, wk_memory_in_use(NULL) + 1000); /* too little for Muon */
+    wk_error *first = wk_optimizer_step(optimizer), *second = wk_optimizer_step(optimizer);
+    wk_set_memory_limit(NULL, usual);
+    assert_refused(first, WK_ERROR_MEMORY, "cap");
+    assert_refused(second, WK_ERROR_MEMORY, "cap");
+    assert_values(bias, -3);
+    assert_ok(wk_fill_(wk_grad_of(bias), wk_int(10)));
+    assert_ok(wk_optimizer_step(optimizer));
+    assert_values(bias, -13);
+    assert_ok(wk_optimizer_step(optimizer));
+    assert_values(bias, -23);
+}
+
 TEST(bad_arguments_are_refused) {
     wk_tensor *t = leaf(wk_ones(WK_DIMS(2), WK_F32, NULL));
     wk_optimizer *optimizer = wk_sgd(WK_LIST(t), NULL);
@@ -186,6 +205,7 @@ int main(void) {
         CASE(the_kernel_agrees_with_the_composition_and_across_threads),
         CASE(the_state_of_a_narrow_parameter_is_f32),
         CASE(groups_may_have_different_algorithms),
+        CASE(a_step_that_failed_moves_each_parameter_once_for_each_gradient),
         CASE(bad_arguments_are_refused),
         CASE(a_step_is_seen_by_a_graph_that_saved_the_parameter),
         CASE(the_state_of_another_optimizer_is_refused),
