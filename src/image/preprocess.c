@@ -3,7 +3,7 @@
 #include "image/picture.h"
 
 void wk_image_options_init(wk_image_options *options, size_t size) {
-    options_init(options, size, &(wk_image_options)WK_IMAGE_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_image_options, WK_IMAGE_DEFAULTS);
 }
 
 static bool check_sizes(op_call *call, const char *names, int64_t height, int64_t width) {

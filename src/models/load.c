@@ -123,7 +123,7 @@ static void *load(const char *name, const wk_model_options *given) {
 }
 
 void wk_model_options_init(wk_model_options *options, size_t size) {
-    options_init(options, size, &(wk_model_options)WK_MODEL_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_model_options, WK_MODEL_DEFAULTS);
 }
 
 wk_model *wk_model_load_with(const char *name, const wk_model_options *options) {

@@ -183,7 +183,7 @@ static void *add_one(adapter *self, wk_weights *weights, const wk_lora_options *
 }
 
 void wk_lora_options_init(wk_lora_options *options, size_t size) {
-    options_init(options, size, &(wk_lora_options)WK_LORA_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_lora_options, WK_LORA_DEFAULTS);
 }
 
 wk_error *wk_lora_add(wk_weights *weights, const wk_lora_options *options) {

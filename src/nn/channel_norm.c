@@ -103,7 +103,7 @@ wk_layer *wk_nn_group_norm(wk_weights *weights, int64_t num_groups, int64_t num_
 }
 
 void wk_batch_norm_options_init(wk_batch_norm_options *options, size_t size) {
-    options_init(options, size, &(wk_batch_norm_options)WK_BATCH_NORM_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_batch_norm_options, WK_BATCH_NORM_DEFAULTS);
 }
 
 wk_layer *wk_nn_batch_norm(wk_weights *weights, int64_t num_features, const wk_batch_norm_options *options) {
@@ -115,7 +115,7 @@ wk_layer *wk_nn_batch_norm(wk_weights *weights, int64_t num_features, const wk_b
 }
 
 void wk_instance_norm_options_init(wk_instance_norm_options *options, size_t size) {
-    options_init(options, size, &(wk_instance_norm_options)WK_INSTANCE_NORM_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_instance_norm_options, WK_INSTANCE_NORM_DEFAULTS);
 }
 
 static wk_layer *instance_norm_new(const char *op, int axes, wk_weights *weights, int64_t channels,

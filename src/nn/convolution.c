@@ -106,7 +106,7 @@ static wk_layer *convolution_new(const char *op, convolution self, wk_weights *w
 }
 
 void wk_conv_options_init(wk_conv_options *options, size_t size) {
-    options_init(options, size, &(wk_conv_options)WK_CONV_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_conv_options, WK_CONV_DEFAULTS);
 }
 
 wk_layer *wk_nn_conv1d(wk_weights *weights, int64_t in_channels, int64_t out_channels, wk_dims kernel_size,

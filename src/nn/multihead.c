@@ -208,7 +208,7 @@ wk_layer *wk_nn_multihead_attention(wk_weights *weights, int64_t embed_dim, int6
 }
 
 void wk_multihead_options_init(wk_multihead_options *options, size_t size) {
-    options_init(options, size, &(wk_multihead_options)WK_MULTIHEAD_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_multihead_options, WK_MULTIHEAD_DEFAULTS);
 }
 
-void wk_masks_init(wk_masks *masks, size_t size) { options_init(masks, size, &(wk_masks)WK_MASKS_DEFAULTS); }
+void wk_masks_init(wk_masks *masks, size_t size) { OPTIONS_INIT(masks, size, wk_masks, WK_MASKS_DEFAULTS); }

@@ -241,7 +241,7 @@ static wk_layer *recurrent_new(const char *op, cell_kind kind, wk_weights *weigh
 }
 
 void wk_recurrent_options_init(wk_recurrent_options *options, size_t size) {
-    options_init(options, size, &(wk_recurrent_options)WK_RECURRENT_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_recurrent_options, WK_RECURRENT_DEFAULTS);
 }
 
 wk_layer *wk_nn_rnn(wk_weights *weights, int64_t input_size, int64_t hidden_size, const wk_recurrent_options *options) {

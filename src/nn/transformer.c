@@ -151,7 +151,7 @@ static wk_layer *transformer_new(plan p, wk_weights *weights, const wk_transform
 }
 
 void wk_transformer_options_init(wk_transformer_options *options, size_t size) {
-    options_init(options, size, &(wk_transformer_options)WK_TRANSFORMER_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_transformer_options, WK_TRANSFORMER_DEFAULTS);
 }
 
 wk_layer *wk_nn_transformer_encoder_layer(wk_weights *weights, int64_t d_model, int64_t nhead,

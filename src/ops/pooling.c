@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 void wk_pool_options_init(wk_pool_options *options, size_t size) {
-    options_init(options, size, &(wk_pool_options)WK_POOL_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_pool_options, WK_POOL_DEFAULTS);
 }
 
 static bool begin_pooling(op_call *call, const char *name, int count, const wk_tensor *input, const wk_dims *kernel,

@@ -81,7 +81,7 @@ typedef struct {
 } interpolation;
 
 void wk_interpolate_options_init(wk_interpolate_options *options, size_t size) {
-    options_init(options, size, &(wk_interpolate_options)WK_INTERPOLATE_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_interpolate_options, WK_INTERPOLATE_DEFAULTS);
 }
 
 static filter filter_of(const interpolation *how) {

@@ -58,7 +58,7 @@ static wk_tensor *new_column(wk_dims shape, int64_t **data) {
 /* ---- One text ---- */
 
 void wk_encode_options_init(wk_encode_options *options, size_t size) {
-    options_init(options, size, &(wk_encode_options)WK_ENCODE_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_encode_options, WK_ENCODE_DEFAULTS);
 }
 
 static wk_tensor *ids_of(const encoder *self, bool add_special_tokens) {
@@ -110,7 +110,7 @@ wk_tensor *encode_marked(const wk_tokenizer *tokenizer, span text, const char *m
 static const char batch_op[] = "tokenizer_encode_batch";
 
 void wk_encode_batch_options_init(wk_encode_batch_options *options, size_t size) {
-    options_init(options, size, &(wk_encode_batch_options)WK_ENCODE_BATCH_DEFAULTS);
+    OPTIONS_INIT(options, size, wk_encode_batch_options, WK_ENCODE_BATCH_DEFAULTS);
 }
 
 static void *check_options(const wk_encode_batch_options *options) {
