@@ -38,9 +38,10 @@ static void check_choice(const char *asked, cpu_isa expected, bool warns) {
 TEST(an_instruction_set_that_the_machine_lacks_is_passed_over_with_a_warning) {
     cpu_isa best = ISA_COUNT - 1;
     while (!cpu_isa_supported(best)) best--;
+    check_choice("", best, false);
+    if (!cpu_isa_supported(ISA_PORTABLE)) return; /* tests/emulated hides all others from the test, but not from wick */
     for (cpu_isa isa = 0; isa < ISA_COUNT; isa++)
         check_choice(cpu_isa_name(isa), cpu_isa_supported(isa) ? isa : best, !cpu_isa_supported(isa));
-    check_choice("", best, false);
     check_choice("sse", best, true);
 }
 

@@ -62,8 +62,9 @@ static void sweep(scenario s, fault_kind last_used) {
     printf("faults in %s:", s.name);
     for (fault_kind kind = 0; kind < FAULT_KINDS; kind++) {
         int64_t count = 0;
-        for (int lasting = 0; lasting < 2; lasting++)
-            for (int64_t nth = 1; try_fault(&s, kind, nth, lasting); nth++) count++;
+        /* A sanitizer has the time for only one of the two ways with each allocation. */
+        for (int round = 0; round < (UNDER_SANITIZER && kind == FAULT_ALLOCATE ? 1 : 2); round++)
+            for (int64_t nth = 1; try_fault(&s, kind, nth, (nth + round) % 2); nth++) count++;
         printf(" %s %lld", kinds[kind], (long long)count);
         assert_true(count > 0 || kind > last_used || (kind == FAULT_READ && last_used > FAULT_READ));
     }
