@@ -2,8 +2,8 @@
 #include "models/examples.h"
 #include "base/integers.h"
 #include "base/memory.h"
+#include "io/config.h"
 #include "train/dataset.h"
-#include "train/metrics.h"
 #include <inttypes.h>
 
 /* The elements of a contiguous i64 tensor on the CPU; NULL if it failed. */
@@ -106,5 +106,5 @@ wk_config *wk_corpus_summary(const wk_dataset *corpus) {
                   ", \"skipped\": %" PRId64 "}",
                   self->records, self->count, self->token_count, self->labels, self->max_length, self->cut,
                   self->cut_tokens, self->skipped);
-    return config_of(&text);
+    return config_of_buffer(&text, "the text");
 }

@@ -1,5 +1,6 @@
 /* Fine-tuning: wk_fit with a language model's loss and AdamW, between the checks of the folder and the result. */
 #include "base/options.h"
+#include "io/config.h"
 #include "io/json.h"
 #include "models/fingerprint.h"
 #include "models/model.h"
@@ -236,7 +237,7 @@ static wk_config *summarize(tuning *self, const wk_config *figures, int64_t resu
     buffer_format(
         &text, "\"total_steps\": %" PRId64 ", \"resumed_from\": %" PRId64 ", \"trained_parameters\": %" PRId64 "}",
         self->total_steps, resumed_from, wk_config_int_or(figures, "trained_parameters", self->trained_parameters));
-    return config_of(&text);
+    return config_of_buffer(&text, "the text");
 }
 
 static wk_error *save_result(const tuning *self) {

@@ -2,6 +2,7 @@
 #include "train/fit.h"
 #include "base/options.h"
 #include "base/thread_state.h"
+#include "io/config.h"
 #include "train/cluster.h"
 #include "train/loader.h"
 #include "train/optimizer.h"
@@ -193,7 +194,7 @@ static wk_config *summary(const fit_run *self) {
         write_number(&text, h->best);
     }
     buffer_append_byte(&text, '}');
-    return config_of(&text);
+    return config_of_buffer(&text, "the text");
 }
 
 static void check_arguments(fit_run *self, const wk_fit_options *given) {

@@ -2,6 +2,7 @@
 #include "train/metrics.h"
 #include "base/thread_state.h"
 #include "base/utf8.h"
+#include "io/config.h"
 #include "io/json.h"
 #include "train/cluster.h"
 #include "train/loader.h"
@@ -129,12 +130,6 @@ void metrics_write(const wk_metrics *self, buffer *out) {
     buffer_format(out, "\"weight\": %.17g", self->totals[0].weight);
 }
 
-wk_config *config_of(buffer *text) {
-    wk_config *config = text->failed ? fail_out_of_memory() : wk_config_parse(text->data, text->length);
-    buffer_free(text);
-    return config;
-}
-
 wk_config *wk_evaluate(wk_weights *weights, wk_loader *loader, wk_loss_function loss, void *user) {
     op_call call;
     if (!op_begin_on(&call, "evaluate", NULL) || !op_ok(&call, weights) ||
@@ -147,5 +142,5 @@ wk_config *wk_evaluate(wk_weights *weights, wk_loader *loader, wk_loss_function 
     buffer_append_byte(&text, '{');
     metrics_write(&metrics, &text);
     buffer_append_byte(&text, '}');
-    return op_end(&call, config_of(&text));
+    return op_end(&call, config_of_buffer(&text, "the text"));
 }

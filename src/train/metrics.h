@@ -46,6 +46,3 @@ void metrics_write(const wk_metrics *self, buffer *out);
 
 /* Appends a number as JSON: null if it is not finite. */
 void write_number(buffer *out, double value);
-
-/* Frees `text`. */
-wk_config *config_of(buffer *text);
