@@ -1,21 +1,15 @@
 /* batch MODEL together|apart STEPS PROMPT...: continues the prompts greedily, in shared steps or one after another, and
  * prints their tokens and the seconds that the steps after the prompts took, as JSON. */
+#include "clock.h"
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <wick/wick.h>
 
 enum { MOST_PROMPTS = 64, MOST_STEPS = 256, FIRST_PROMPT = 4 };
 
 static int64_t outputs[MOST_PROMPTS][MOST_STEPS];
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static double decode(wk_generation **generations, int first, int count, int steps) {
     wk_token tokens[MOST_PROMPTS];

@@ -1,16 +1,10 @@
 /* fine_tuning MODEL takes a few steps of AdamW on all of a model's weights in f32, and prints each step's loss and
  * seconds as JSON. peers/fine_tuning.py does the same with transformers. */
+#include "clock.h"
 #include <stdio.h>
-#include <time.h>
 #include <wick/wick.h>
 
 enum { STEPS = 4, BATCH = 4, LENGTH = 128 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static wk_error *take_step(const wk_model *model, wk_optimizer *optimizer, const wk_tensor *ids, double *loss) {
     wk_scope scope = wk_scope_begin();

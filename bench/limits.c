@@ -2,12 +2,12 @@
 #ifdef __linux__
 #define _GNU_SOURCE
 #endif
+#include "clock.h"
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <wick/wick.h>
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -76,12 +76,6 @@ static void *read_memory(void *argument) {
     self->checksum = total;
     self->amount = (double)(length * streams);
     return NULL;
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
 /* Keeps the thread on the CPU of this index among those allowed: a try is too short for the scheduler to spread them.

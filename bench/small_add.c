@@ -1,17 +1,15 @@
 /* Times the sum of two tensors of 4 elements, with its release, and prints it and its median seconds as JSON. */
+#include "clock.h"
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <wick/wick.h>
 
 enum { BATCHES = 101, REPEATS = 1000 };
 
 static double time_batch(const wk_tensor *x) {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = now();
     for (int i = 0; i < REPEATS; i++) wk_release(wk_add(x, x));
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) * 1e-9;
+    return now() - start;
 }
 
 static int compare(const void *a, const void *b) {

@@ -1,0 +1,10 @@
+/* The clock of the benchmark's programs. */
+#pragma once
+#include <time.h>
+
+/* In seconds. */
+static inline double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
