@@ -59,7 +59,6 @@ wk_tensor *wk_from_block_bytes(const wk_tensor *input, wk_dtype dtype) {
 
 /* `index` is NULL or a sound, contiguous i64 vector. */
 static wk_tensor *decode_matrix(op_call *call, const view *matrix, const wk_tensor *index) {
-
     wk_tensor *out = op_empty(call, WK_F32, &WK_DIMS(index ? count_of(index) : matrix->shape[0], matrix->shape[1]));
     if (!op_should_run(call, out)) return out;
     int64_t bad = 0;

@@ -16,7 +16,7 @@ typedef struct {
 extern const object_class chat_template_class;
 
 /* wk_chat_template_render. If `marks` is not NULL it gets a byte for each of the prompt's: 1 if that came from a
- * message's content, and else 0. Free it either way. */
+ * message, a tool or a document, and else 0. Free it either way. */
 wk_text *chat_render(const wk_chat_template *chat_template, const wk_chat_message *messages, size_t count,
                      bool add_generation_prompt, const char *variables, buffer *marks);
 

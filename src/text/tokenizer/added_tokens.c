@@ -117,9 +117,8 @@ static bool stands_alone(span text, size_t start, size_t end) {
 
 static bool is_gap(uint32_t code) { return code == SPACE_MARK_CODE || unicode_is_space(code); }
 
-/* Where the first literal byte of a token lies, or its end. Spaces around it do not count: a normalizer makes "▁</s>"
- * of
- * "</s>", and that space may well be a message's last. */
+/* Where the first literal byte of a token lies, or its end. Spaces around it do not count: a normalizer may put a space
+ * mark before "</s>", and that space may well be a message's last. */
 static size_t first_literal(const token_scan *self, size_t start, size_t end) {
     span whole = span_part(self->text, start, end), core = unicode_strip(whole, SIDE_BOTH, is_gap);
     if (!core.length) core = whole;
